@@ -1,0 +1,72 @@
+"""The one specification that the command line, Python and REST share."""
+
+import re
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from yolotune.domain.record import Config, Specification
+from yolotune.domain.space import Dimension
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([dhms])(?:ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? ?", re.IGNORECASE)
+MAX_BUDGET = 100_000
+
+
+def _read_duration(text: str) -> float:
+    parts = _DURATION.findall(text) if not _DURATION.sub("", text) else []
+    return sum(float(number) * _SECONDS[unit.lower()] for number, unit in parts)
+
+
+class Resources(Specification):
+    gpus: float | None = Field(default=None, ge=0, description="GPUs for each trial. A fraction shares one.")
+    cpus: float | None = Field(default=None, gt=0, description="CPU cores for each trial.")
+    max_parallel: int | None = Field(default=None, ge=1, description="The most trials that run at once.")
+
+
+class Job(Specification):
+    data: str = Field(min_length=1, description="A dataset file or folder; on the service, an id or s3:// address.")
+    model: str | None = Field(
+        default=None, min_length=1, description="Ultralytics weights or YAML. By default, yolo11n for the task."
+    )
+    epochs: int = Field(default=100, ge=1, le=100_000, description="The full training that the result is tuned for.")
+    imgsz: int = Field(default=640, ge=32, le=16_384)
+    budget: float | str = Field(
+        default=20.0, description="Full trainings, confirmation included; or wall time such as 8h."
+    )
+    recipe: str = "asha-bo"
+    options: Config = Field(default={}, description="The recipe's own settings.")
+    objective: str | dict[str, float] | None = Field(
+        default=None, description="A metric, or weights by metric. By default, what Ultralytics ranks by."
+    )
+    space: dict[str, Dimension] | None = Field(default=None, min_length=1, description="Replaces the default space.")
+    train: Config = Field(default={}, description="Ultralytics arguments held fixed in every trial.")
+    resources: Resources = Resources()
+    confirm_seeds: int | None = Field(
+        default=None, ge=1, le=100, description="Repeats of the winner and of the baseline. By default 1 to 3."
+    )
+    group_by: str | None = Field(
+        default=None,
+        max_length=200,
+        description="A regular expression on picture paths. Splits that we make keep equal matches together.",
+    )
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    name: str | None = Field(default=None, min_length=1, max_length=200)
+
+    @field_validator("budget", mode="before")
+    @classmethod
+    def _check_budget(cls, budget: Any) -> float | str:
+        if isinstance(budget, str) and _read_duration(budget):
+            return budget
+        if isinstance(budget, str) and re.fullmatch(r"\d+(\.\d+)?", budget):
+            budget = float(budget)
+        if isinstance(budget, int | float) and not isinstance(budget, bool) and 0 < budget <= MAX_BUDGET:
+            return float(budget)
+        raise ValueError(
+            f"{budget!r:.80} is not a budget. Give a number of full trainings up to {MAX_BUDGET:,}, such as 20, "
+            "or a wall time, such as 8h or 1h30m."
+        )
+
+    @property
+    def wall_seconds(self) -> float | None:
+        return _read_duration(self.budget) if isinstance(self.budget, str) else None

@@ -1,0 +1,25 @@
+"""Everything about a job that is resolved once, before its first trial."""
+
+from yolotune.domain.dataset import Dataset
+from yolotune.domain.objective import Objective
+from yolotune.domain.record import Config, Record
+from yolotune.domain.space import Space
+
+
+class Setup(Record):
+    dataset: Dataset
+    epochs: int
+    imgsz: int
+    pretrained: bool
+    objective: Objective
+    space: Space
+    fixed: Config
+    """What every trial trains with, unless its own settings say otherwise. Holds no path and no device."""
+    baseline: Config
+    """The baseline's own settings: `optimizer=auto`, spelt out."""
+    notes: list[str] = []
+    """What the user should know about how their settings were read."""
+    versions: dict[str, str] = {}
+
+    def arguments(self, config: Config) -> Config:
+        return self.fixed | config

@@ -1,0 +1,1 @@
+"""Model families. The only package that imports torch."""

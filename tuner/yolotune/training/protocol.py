@@ -1,0 +1,49 @@
+"""What the engine asks of a model family. Importing this does not import torch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from yolotune.domain.measurements import Epoch, Evaluation, Outcome
+from yolotune.domain.record import Config, Split
+
+CHECKPOINT = "checkpoint.pt"
+WEIGHTS = "best.pt"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One trial's training, from where it stands up to epoch `stop` of the job's schedule."""
+
+    arguments: Config
+    seed: int
+    stop: int
+    folder: Path
+    """Holds CHECKPOINT if the trial has started. A pause leaves the new one there."""
+    keep_weights: bool = False
+    """Carry the best epoch's weights along, and leave them in WEIGHTS on completion."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    batch: int
+    """What `batch=-1`, or a share of GPU memory, comes to on this device; otherwise the batch as given."""
+    start_seconds: float
+    """What a segment costs before its first epoch, on a warm worker."""
+    epoch_seconds: float
+
+
+class Trainer(Protocol):
+    """Serves one job on one worker, and stays warm between its segments."""
+
+    def train(self, run: Run, on_epoch: Callable[[Epoch], bool]) -> Outcome:
+        """Reports each epoch, and pauses early after one for which `on_epoch` returns False.
+
+        Divergence and lack of memory are outcomes; the epoch that meets them is not reported. Any other fault raises.
+        """
+
+    def score(self, weights: Path, split: Split, resamples: int) -> Evaluation: ...
+
+    def probe(self) -> Pace:
+        """Times one epoch of the baseline."""
