@@ -1,0 +1,104 @@
+"""A job's state: the fold over its events."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from yolotune.domain import events
+from yolotune.domain.plan import Placement, Plan
+from yolotune.domain.trial import Trial
+
+
+class History:
+    def __init__(self, created: events.JobCreated) -> None:
+        self.job = created.job
+        self.setup = created.setup
+        self.model_digest = created.model_digest
+        self.plan: Plan | None = None
+        self.placement: Placement | None = None
+        self.trials: dict[int, Trial] = {}
+        self.searched: list[Trial] = []
+        """Every trial but the repeats."""
+        self.by_stage: defaultdict[str, list[Trial]] = defaultdict(list)
+        self.pending: dict[int, Trial] = {}
+        self.committed: Counter[str] = Counter()
+        """Epochs spent or promised, by stage."""
+        self.spent = 0
+        self.winner: Trial | None = None
+        """Set once the search has ended."""
+        self.seconds = 0.0
+        """How long the job has run, less the time it was queued or paused."""
+        self.worker_seconds = 0.0
+        self.succeeded = False
+        self.failure: str | None = None
+
+    def apply(self, event: events.Event, seconds: float = 0.0) -> None:
+        self.seconds = max(self.seconds, seconds)
+        match event:
+            case events.DriverStarted():
+                self.placement, self.failure = event.placement, None
+                for trial in self.pending.values():
+                    trial.state, trial.losses = "waiting", 0
+            case events.Planned():
+                self.plan, self.winner, self.succeeded = event.plan, None, False
+            case events.TrialCreated():
+                self._create(event)
+            case events.TrialPromoted():
+                with self._changing(event.trial) as trial:
+                    trial.state, trial.target = "waiting", event.target
+            case events.TrialsCut():
+                for number in event.trials:
+                    with self._changing(number) as trial:
+                        trial.state, trial.key = "cut", None
+            case events.SegmentStarted():
+                self.trials[event.trial].state = "running"
+            case events.SegmentFinished():
+                self._finish_segment(event)
+            case events.SegmentLost():
+                self.trials[event.trial].state = "waiting"
+                self.trials[event.trial].losses += 1
+            case events.SearchEnded():
+                self.winner = self.trials[event.winner]
+            case events.TrialScored():
+                self.trials[event.trial].evaluation = event.evaluation
+            case events.JobFailed():
+                self.failure = event.cause
+            case events.JobSucceeded():
+                self.succeeded = True
+
+    def leader(self) -> Trial | None:
+        """The best trial of the search so far. One stopped early would have kept at least its best so far."""
+        scored = (trial for trial in self.searched if trial.curve and not trial.has_failed)
+        return max(scored, key=lambda trial: (trial.best, trial.epochs), default=None)
+
+    def _create(self, event: events.TrialCreated) -> None:
+        trial = Trial(event.trial, event.stage, event.config, event.seed, event.target, event.repeats)
+        self.trials[trial.number] = self.pending[trial.number] = trial
+        self.by_stage[trial.stage].append(trial)
+        self.committed[trial.stage] += trial.committed
+        if not trial.is_repeat:
+            self.searched.append(trial)
+
+    def _finish_segment(self, event: events.SegmentFinished) -> None:
+        self.worker_seconds += event.seconds
+        with self._changing(event.trial) as trial:
+            for epoch in event.epochs:
+                trial.best_so_far.append(max([epoch.objective, *trial.best_so_far[-1:]]))
+                trial.curve.append(epoch)
+            short_of_target = event.outcome == "paused" and trial.epochs < trial.target
+            trial.state = "waiting" if short_of_target else event.outcome
+            trial.key, trial.losses = event.key, 0
+            trial.seconds += event.seconds
+
+    @contextmanager
+    def _changing(self, number: int) -> Iterator[Trial]:
+        """Keeps the running totals true while a trial changes."""
+        trial = self.trials[number]
+        committed, spent = trial.committed, trial.spent
+        yield trial
+        self.committed[trial.stage] += trial.committed - committed
+        self.spent += trial.spent - spent
+        if trial.is_pending:
+            self.pending[number] = trial
+        else:
+            self.pending.pop(number, None)

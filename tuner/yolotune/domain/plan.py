@@ -1,0 +1,40 @@
+"""How a job means to spend its budget, and on what hardware."""
+
+from yolotune.domain.record import Record
+
+
+class PlanRow(Record):
+    """`trials` trials, each trained from epoch `start` to epoch `stop`."""
+
+    stage: str
+    trials: int
+    start: int
+    stop: int
+
+    @property
+    def epochs(self) -> int:
+        return self.trials * (self.stop - self.start)
+
+
+class Plan(Record):
+    budget: float | str
+    """As the user gave it."""
+    epochs: int
+    """The budget in epochs; an estimate where it is wall time."""
+    confirm_seeds: int
+    rows: list[PlanRow]
+    training_seconds: float | None = None
+    """One full training on one worker, where an epoch has been timed."""
+
+
+class Placement(Record):
+    """What each worker reserves, and how many the job can have."""
+
+    gpus: float
+    cpus: float
+    workers: int
+
+    def __str__(self) -> str:
+        gpus = f"{self.gpus:g} GPU and " if self.gpus else ""
+        cores = f"{self.cpus:g} CPU core{'s' if self.cpus != 1 else ''}"
+        return f"{self.workers} worker{'s' if self.workers != 1 else ''} with {gpus}{cores} each"

@@ -1,0 +1,96 @@
+"""Builds a job from what users type: a YAML file, `key=value` words, or Python keywords."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from yolotune.domain.arguments import check_arguments
+from yolotune.domain.errors import InputError, explain
+from yolotune.domain.job import Job
+
+_TEXT = ("data", "model", "name", "group_by")
+"""Never read as YAML on the command line, where `name=2027` or `data=a#1` would lose their meaning."""
+_MAX_FILE_BYTES = 1_000_000
+
+
+def job_from_words(words: Iterable[str]) -> Job:
+    """`[JOB.yaml] [key=value ...]`, in which later settings override earlier ones."""
+    settings: dict[str, Any] = {}
+    for position, word in enumerate(words):
+        key, equals, text = word.partition("=")
+        if position == 0 and (not equals or os.path.isfile(word)):  # noqa: PTH113 (Path's raises on a long word)
+            settings = _read_file(Path(word).expanduser())
+        elif not (key and equals and text):
+            raise InputError(f"{word!r} is not a setting. Write key=value with no spaces, as in epochs=50.")
+        else:
+            _assign(settings, key, text if key in _TEXT else _parse(text, key))
+    return _validate(settings)
+
+
+def job_from_keywords(keywords: Mapping[str, Any]) -> Job:
+    return _validate(_gather({key: _plain(value) for key, value in keywords.items()}))
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such job file. A dataset is given as data={path}.")
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise InputError(f"{path}: a job file is at most 1 MB of YAML. A dataset is given as data={path}.")
+    settings = _parse(path.read_bytes(), str(path))
+    if not isinstance(settings, dict) or "names" in settings or ("val" in settings and "data" not in settings):
+        raise InputError(
+            f"{path}: this is not a job file, which holds settings such as data: and epochs:. "
+            f"A dataset is given as data={path}."
+        )
+    for key in ("data", "model"):
+        if isinstance(settings.get(key), str) and (beside := path.parent / settings[key]).exists():
+            settings[key] = str(beside)
+    return _gather(settings)
+
+
+def _parse(text: str | bytes, source: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)  # YAML 1.2, in which 1e-4 is a number
+    except (YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{source}: this is not valid YAML. {error}") from None
+
+
+def _gather(given: Mapping[Any, Any]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key in sorted(given, key=lambda key: key not in Job.model_fields):  # `train` before what goes into it
+        if given[key] is not None or key not in Job.model_fields:
+            _assign(settings, str(key), given[key])
+    return settings
+
+
+def _assign(settings: dict[str, Any], key: str, value: Any) -> None:
+    *parents, name = path = key.split(".")
+    if len(path) == 1 and name not in Job.model_fields:
+        parents = ["train"]
+    for parent in parents:
+        if not isinstance(settings.get(parent), dict):
+            settings[parent] = {}
+        settings = settings[parent]
+    settings[name] = value
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case os.PathLike():
+            return os.fspath(value)
+        case Mapping():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value  # numpy's numbers and arrays
+
+
+def _validate(settings: dict[str, Any]) -> Job:
+    try:
+        return check_arguments(Job.model_validate(settings))
+    except ValidationError as error:
+        raise explain(error) from None
