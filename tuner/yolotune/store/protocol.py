@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+from yolotune.domain.errors import JobError
+
+
+class StoreError(JobError):
+    """The store cannot be reached, or refuses us."""
+
 
 class MissingObjectError(LookupError):
     """No object has this key."""

@@ -1,0 +1,1 @@
+"""The service: REST jobs on a shared Ray cluster."""
