@@ -12,6 +12,8 @@ class Problem(Record):
     file: str | None = None
     line: int | None = None
     message: str
+    count: int = 1
+    """How many like problems this one stands for. The message gives examples."""
 
     def __str__(self) -> str:
         place = f"{self.file}, line {self.line}" if self.line else self.file

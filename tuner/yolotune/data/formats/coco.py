@@ -1,0 +1,203 @@
+"""COCO JSON: boxes, polygons and keypoints, in one file or one for each split."""
+
+import json
+import math
+import re
+from array import array
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from yolotune.data.formats.gallery import Gallery
+from yolotune.data.listing import Listing, Sample, Shape
+from yolotune.data.problems import Problems, UnusableError, some
+from yolotune.data.tree import Tree, stem, suffix
+
+MAX_JSON_BYTES = 2 << 30
+_FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+
+
+class _Annotation(NamedTuple):
+    id: str
+    image: str
+    category: str
+    shape: Shape | None
+    """None for a crowd."""
+
+
+def read(tree: Tree, problems: Problems) -> Listing | None:
+    files = [path for path in ([tree.named] if tree.named else tree.files) if suffix(path) == ".json"]
+    if any(stem(path).startswith("instances_") for path in files):  # COCO itself labels each picture several ways
+        for path in [path for path in files if stem(path).startswith(("person_keypoints_", "captions_", "image_info"))]:
+            problems.warn("unused-file", tree.name(path), "the instances files are used instead.")
+            files.remove(path)
+    documents = {tree.name(path): document for path in files if (document := _load(tree, path))}
+    if not documents:
+        return None
+
+    gallery = Gallery(tree, problems)
+    listing = Listing("coco", [], [])
+    name = ""
+    try:
+        categories = {}
+        for name, document in documents.items():
+            for category in _real_categories(document):
+                categories.setdefault(str(category["name"]), category)
+        listing.classes = list(categories)
+        for name, document in documents.items():
+            listing.samples += _read_samples(name, document, listing.classes, gallery, problems)
+        _describe_keypoints(listing, [category.get("keypoints") or [] for category in categories.values()])
+    except _FAULTS as error:
+        message = f"each category needs an id and a name, and each image an id and a file_name ({_cause(error)})."
+        raise UnusableError("malformed", name, message) from error
+
+    owners: dict[tuple[str, str | None], str | None] = {}
+    for sample in listing.samples:
+        if (key := (sample.name, sample.split)) in owners:
+            message = f"{sample.name} is also labelled in {owners[key]}. Keep one, or give the file that you mean."
+            problems.error("ambiguous", sample.label_file, message)
+        owners[key] = sample.label_file
+    if not tree.named:
+        gallery.report_unused(listing.samples)
+    listing.samples.sort(key=lambda sample: sample.name)
+    return listing
+
+
+def _load(tree: Tree, path: str) -> dict[str, Any] | None:
+    content = tree.read(path, MAX_JSON_BYTES)
+    try:
+        text = content.decode(json.detect_encoding(content))
+        del content  # the file may be hundreds of megabytes
+        document = json.loads(text, object_hook=_compact) if tree.named or '"images"' in text else None
+    except (ValueError, RecursionError) as error:
+        message = f"this is not valid JSON: {getattr(error, 'msg', error)}."
+        raise UnusableError("malformed", tree.name(path), message, getattr(error, "lineno", None)) from error
+    if not isinstance(document, dict) or "images" not in document:
+        return None
+    if "annotations" in document and "categories" not in document:
+        raise UnusableError("malformed", tree.name(path), "categories is missing.")
+    return document if "categories" in document else None
+
+
+def _compact(item: dict[str, Any]) -> Any:
+    """Shrinks each annotation as it is parsed: as Python lists, polygons take eight times the memory."""
+    if "image_id" not in item or "category_id" not in item:
+        return item
+    try:
+        shape = None if item.get("iscrowd") in (1, "1") else _read_shape(item)
+    except _FAULTS:
+        return item
+    return _Annotation(str(item.get("id")), _key(item["image_id"]), _key(item["category_id"]), shape)
+
+
+def _key(identifier: Any) -> str:
+    return str(identifier).removesuffix(".0")
+
+
+def _read_shape(item: dict[str, Any]) -> Shape:
+    polygons = item.get("segmentation")
+    polygons = polygons if isinstance(polygons, list) else []  # a run-length mask gives only its box
+    if polygons and not isinstance(polygons[0], list):
+        polygons = [polygons]
+    outline = _join([list(map(float, polygon)) for polygon in polygons if len(polygon) >= 6])
+    if item.get("bbox") or not outline:
+        left, top, width, height = map(float, item["bbox"])
+        box = (left, top, left + width, top + height)
+    else:
+        box = bounds(outline)
+    if not outline and (degrees := float((item.get("attributes") or {}).get("rotation") or 0)):  # from CVAT
+        outline = turned(box, degrees)
+        box = bounds(outline)
+    keypoints = array("f", map(float, item["keypoints"])) if item.get("keypoints") else ()
+    return Shape(0, box, None, array("f", outline) if outline else (), keypoints)
+
+
+def bounds(outline: Sequence[float]) -> tuple[float, float, float, float]:
+    return min(outline[::2]), min(outline[1::2]), max(outline[::2]), max(outline[1::2])
+
+
+def turned(box: tuple[float, float, float, float], degrees: float) -> list[float]:
+    """The corners of a box that is turned clockwise about its centre."""
+    left, top, right, bottom = box
+    centre = complex(left + right, top + bottom) / 2
+    turn = complex(math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
+    corners = [complex(left, top), complex(right, top), complex(right, bottom), complex(left, bottom)]
+    return [value for c in corners for point in [centre + (c - centre) * turn] for value in (point.real, point.imag)]
+
+
+def _join(polygons: list[list[float]]) -> list[float]:
+    """YOLO has one outline for an object, so its parts are linked there and back at their nearest corners."""
+    if len(polygons) < 2:
+        return polygons[0] if polygons else []
+    from scipy.spatial import KDTree  # slow to import, and rarely needed
+
+    whole, *others = (np.reshape(polygon, (-1, 2)) for polygon in polygons)
+    for part in others:
+        distances, nearest = KDTree(whole).query(part)
+        start = int(distances.argmin())
+        at = nearest[start]
+        whole = np.concatenate([whole[: at + 1], part[start:], part[: start + 1], whole[at:]])
+    return list(whole.ravel().tolist())
+
+
+def _real_categories(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """Less the unused category 0 that Roboflow adds as the parent of the others."""
+    categories = sorted(document["categories"], key=lambda category: _key(category["id"]).zfill(20))
+    used = {item.category for item in document.get("annotations") or [] if isinstance(item, _Annotation)}
+    if len(categories) > 1 and _key(categories[0]["id"]) == "0" and "0" not in used:
+        parents = {category.get("supercategory") for category in categories[1:]}
+        return categories[1:] if parents == {categories[0]["name"]} else categories
+    return categories
+
+
+def _read_samples(
+    name: str, document: dict[str, Any], classes: list[str], gallery: Gallery, problems: Problems
+) -> list[Sample]:
+    index = {label: number for number, label in enumerate(classes)}
+    labels = {_key(category["id"]): index.get(str(category["name"])) for category in document["categories"]}
+    if len(labels) < len(document["categories"]):
+        problems.error("ambiguous", name, "two categories have the same id. Give each its own.")
+    shapes: dict[str, list[Shape]] = {}
+    samples = []
+    for image in document["images"]:
+        if (key := _key(image["id"])) in shapes:
+            problems.error("ambiguous", name, f"two images have the id {key}. Give each its own.")
+        shapes[key] = []
+        if (sample := gallery.find(str(image["file_name"]), name)) is None:
+            gallery.report_missing(str(image["file_name"]), name)
+            continue
+        sample.labels = shapes[key]
+        sample.drawn_on = (float(image.get("width") or 0), float(image.get("height") or 0))
+        samples.append(sample)
+
+    for item in document.pop("annotations", None) or []:
+        if not isinstance(item, _Annotation):
+            message = f"annotation {item.get('id')} needs an image_id, a category_id and a bbox of four numbers."
+            problems.error("malformed", name, message)
+        elif item.image not in shapes:
+            message = f"annotation {item.id} is for image {item.image}, which is not listed, so it is unused."
+            problems.warn("orphan-label", name, message)
+        elif (label := labels.get(item.category)) is None:
+            message = f"annotation {item.id} has category {item.category}, but the ids are {some(list(labels))}."
+            problems.error("class-out-of-range", name, message)
+        elif item.shape is None:
+            problems.warn("ignored-region", name, f"annotation {item.id} marks a crowd, so is not trained on.")
+        else:
+            shapes[item.image].append(Shape(label, *item.shape[1:]))
+    return samples
+
+
+def _describe_keypoints(listing: Listing, names_by_class: list[list[str]]) -> None:
+    shapes = (shape for sample in listing.samples if isinstance(sample.labels, list) for shape in sample.labels)
+    if not (count := max((len(shape.keypoints) // 3 for shape in shapes), default=0)):
+        return
+    listing.kpt_shape = (count, 3)
+    names = [str(name).lower() for name in max(names_by_class, key=len, default=[])]
+    mirrored = [re.sub("left|right", lambda side: "left" if side[0] == "right" else "right", name) for name in names]
+    if len(set(names)) == count and mirrored != names and sorted(mirrored) == sorted(names):
+        listing.flip_idx = [names.index(name) for name in mirrored]
+
+
+def _cause(error: Exception) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else f"{error!s:.100}"

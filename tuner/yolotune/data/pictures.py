@@ -1,0 +1,88 @@
+"""Opens pictures: quickly for their size, and fully for their content."""
+
+import hashlib
+import io
+import os
+import warnings
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+THUMBNAIL = 32
+"""The side of the grey square by which pictures are compared."""
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF", "GIF")  # no reader that starts a program
+_ORIENTATION = 0x0112
+_MIN_SIDE = 10  # Ultralytics skips anything smaller
+FAULTS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+
+warnings.filterwarnings("ignore", module=r"PIL\.")  # damaged EXIF and large pictures would each print a warning
+
+
+class Header(NamedTuple):
+    width: int
+    """Once upright, as is the height."""
+    height: int
+    turned: bool
+    """Whether EXIF swaps the two."""
+    rewrite: str | None
+    """The suffix of the file to make from it, if Ultralytics would skip, misread or overwrite this one."""
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return "this is not a JPEG, PNG, BMP, TIFF, WebP or AVIF picture, or is damaged. Convert, replace or remove it."
+    return f"the picture cannot be used: {getattr(error, 'strerror', None) or error}. Replace or remove it."
+
+
+def _open(file: IO[bytes] | str) -> Image.Image:
+    return Image.open(file, formats=_FORMATS)
+
+
+def read_header(path: str) -> Header:
+    with open(path, "rb") as file:
+        picture = _open(file)
+        width, height = picture.size
+        if min(width, height) < _MIN_SIDE:
+            raise ValueError(f"it is {width}x{height}, and each side must be at least {_MIN_SIDE} pixels")
+        if picture.mode in ("F", "I"):
+            raise ValueError("it has 32-bit pixels, and only 8 or 16 bits can be trained on")
+        orientation = picture.getexif().get(_ORIENTATION) if "exif" in picture.info or picture.format == "TIFF" else 1
+        turned = orientation in (5, 6, 7, 8)
+        if picture.format == "GIF" or (orientation in range(2, 9) and picture.format in ("TIFF", "WEBP")):
+            return Header(*ImageOps.exif_transpose(picture).size, turned, ".png")
+        rewrite = None
+        if picture.format == "JPEG":
+            file.seek(-2, os.SEEK_END)
+            rewrite = None if file.read() == b"\xff\xd9" else ".jpg"
+    return Header(height, width, turned, rewrite) if turned else Header(width, height, turned, rewrite)
+
+
+def read_content(path: str) -> tuple[bytes, bytes, bool]:
+    """The file's SHA-256, its thumbnail, and whether it is a 16-bit picture that uses little of its range."""
+    with open(path, "rb", buffering=0) as file:
+        content = file.readall()
+    picture = _open(io.BytesIO(content))
+    picture.draft("L", (2 * THUMBNAIL, 2 * THUMBNAIL))  # JPEG can skip colour and most of the pixels
+    ImageOps.exif_transpose(picture, in_place=True)
+    dim = picture.mode.startswith("I") and int(np.asarray(picture).max()) < 1 << 12
+    thumbnail = _eight_bit(picture).convert("L").resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR)
+    return hashlib.sha256(content).digest(), thumbnail.tobytes(), dim
+
+
+def upright(path: str) -> Image.Image:
+    with _open(path) as picture:
+        return _eight_bit(ImageOps.exif_transpose(picture))
+
+
+def rewrite(path: str, target: Path) -> None:
+    if target.suffix == ".jpg":  # as Ultralytics itself repairs a JPEG, so that the pixels are the same
+        upright(path).save(target, "JPEG", subsampling=0, quality=100)
+    else:
+        upright(path).convert("RGB").save(target, "PNG")
+
+
+def _eight_bit(picture: Image.Image) -> Image.Image:
+    """Pillow would clip 16-bit values where OpenCV, and so training, scales them."""
+    return Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8)) if picture.mode.startswith("I") else picture

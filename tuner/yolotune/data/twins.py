@@ -1,0 +1,181 @@
+"""Finds pairs of pictures that are the same, or nearly: copies, augmented copies and neighbouring video frames.
+
+Pictures from one fixed camera look alike without being copies, so looking alike is not enough: either no part of the
+two differs, or their objects are the same too.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yolotune.data.labels import box_of
+from yolotune.data.pictures import THUMBNAIL
+from yolotune.data.progress import Progress, counted
+from yolotune.data.scan import Item
+from yolotune.data.tree import stem
+from yolotune.domain.record import Task
+
+Pair = tuple[int, int]
+Array = NDArray[Any]
+
+_WAVES = 8  # a sketch is the lowest 8x8 cosine waves of a thumbnail
+_LENGTH = 1000  # of a sketch, whose whole numbers make float32 sums exact, and so the same on every machine
+_LEAF = 256
+_TREES = 6
+_ALL_PAIRS = 2048  # up to this many pictures, every pair is compared
+_NEIGHBOURS = 3
+_ALIKE = 0.85  # the likeness of two sketches from which a pair is looked at
+_SAME_DETAIL = 0.95  # the likeness of fine detail from which pictures without objects are twins
+_SAME_EVERYWHERE = 0.12  # in standard deviations of brightness: no spot differs by more
+_SHARED_OBJECTS = 0.8
+_COPY_MARK = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.\w+$|[-_ ]aug(mented)?[-_ ]?\d*$", re.IGNORECASE)
+
+
+def find_twins(items: list[Item], thumbnails: Array, task: Task, progress: Progress) -> list[Pair]:
+    """Positions in `items`. Not every pair in a set of copies is listed, but enough to link them."""
+    twins = set(_with_equal_keys([item.sha256 for item in items]))
+    sources = [_COPY_MARK.sub("", stem(item.name)) for item in items]
+    copied = {source for source, item in zip(sources, items, strict=True) if source != stem(item.name)}
+    for first, second in _with_equal_keys([source if source in copied else None for source in sources]):
+        if _could_be_augmented(items[first], items[second], sources[first]):
+            twins.add((first, second))
+
+    candidates = _look_alikes(_sketch(thumbnails), np.array([item.split == "train" for item in items]), progress)
+    for start in range(0, len(candidates), 1024):
+        batch = candidates[start : start + 1024]
+        for (first, second, pose), spot, detail in zip(batch.tolist(), *_compare(thumbnails, batch), strict=True):
+            one, other = items[first], items[second]
+            if spot < _SAME_EVERYWHERE:
+                same = True
+            elif task == "classify" or not (one.rows and other.rows):
+                same = detail > _SAME_DETAIL and one.rows == other.rows
+            else:
+                same = detail > 0.5 and _same_objects(one, other, pose, task)
+            if same:
+                twins.add((min(first, second), max(first, second)))
+    return sorted(twins)
+
+
+def _with_equal_keys(keys: list[Any]) -> Iterator[Pair]:
+    """Each with the first of its kind, which is in train if any is, and with the one before it."""
+    seen: dict[Any, Pair] = {}
+    for index, key in enumerate(keys):
+        if key is not None:
+            if key in seen:
+                yield from ((earlier, index) for earlier in set(seen[key]))
+            seen[key] = (seen.get(key, (index,))[0], index)
+
+
+def _could_be_augmented(one: Item, other: Item, source: str) -> bool:
+    """For copies that are named after one source picture. Unrelated uploads can share a short name such as `1`."""
+    if len(source) >= 24:
+        return True
+    ours, theirs = (Counter(row[0] for row in item.rows) for item in (one, other))
+    return (ours & theirs).total() >= _SHARED_OBJECTS * max(ours.total(), theirs.total())
+
+
+def _posed(squares: Array, pose: int) -> Array:
+    """One of the eight ways to flip and turn a stack of squares."""
+    squares = squares[..., ::-1] if pose & 1 else squares
+    squares = squares[..., ::-1, :] if pose & 2 else squares
+    return squares.swapaxes(-1, -2) if pose & 4 else squares
+
+
+@cache
+def _waves() -> Array:
+    waves = np.cos(np.pi * np.outer(np.arange(_WAVES), np.arange(THUMBNAIL) + 0.5) / THUMBNAIL)
+    return np.asarray(waves / np.linalg.norm(waves, axis=1, keepdims=True))
+
+
+def _sketch(thumbnails: Array) -> Array:
+    """Unchanged by brightness and contrast. A blank picture's is zero, so it is like no other."""
+    sketches = np.zeros((len(thumbnails), _WAVES, _WAVES), np.float32)
+    # Finer waves count for more, or all pictures that are bright in the middle would be alike.
+    weights = np.sqrt(np.hypot(*np.indices((_WAVES, _WAVES))))
+    for start in range(0, len(thumbnails), 4096):
+        waves = _waves() @ thumbnails[start : start + 4096] @ _waves().T * weights
+        lengths = np.linalg.norm(waves, axis=(1, 2), keepdims=True)
+        sketches[start : start + 4096] = np.rint(waves * _LENGTH / np.where(lengths > 8, lengths, np.inf))
+    return sketches
+
+
+def _leaves(sketches: Array) -> Iterator[Array]:
+    """Sets of similar pictures, from random projection trees, which keep the search close to linear."""
+    count = len(sketches)
+    if count <= _ALL_PAIRS:
+        yield np.arange(count)
+        return
+    sizes = np.abs(sketches)  # a flip changes only signs, and a turn also transposes
+    features = (sizes + sizes.swapaxes(1, 2))[:, *np.triu_indices(_WAVES)]
+    rng = np.random.RandomState(0)  # unlike a Generator's, its stream is the same in every release of numpy
+    pending = [np.arange(count)] * _TREES
+    while pending:
+        if len(members := pending.pop()) <= _LEAF:
+            yield members
+        else:
+            ends = features[members[rng.randint(len(members), size=2)]]
+            order = np.argsort(features[members] @ (ends[0] - ends[1]), kind="stable")
+            pending += np.array_split(members[order], 2)
+
+
+def _look_alikes(sketches: Array, in_train: Array, progress: Progress) -> Array:
+    """Rows of two pictures and the pose of the second: each one's best matches, and its best across the split."""
+    signs = (-1.0) ** np.arange(_WAVES, dtype=np.float32)
+    found = [np.zeros((0, 4), np.int32)]
+    for members in counted(list(_leaves(sketches)), "Comparing pictures", progress):
+        ours = sketches[members]
+        flat = ours.reshape(len(members), _WAVES**2)
+        best = np.full((len(members), len(members)), -np.inf, np.float32)
+        for pose in range(8):
+            theirs = ours * (signs if pose & 1 else 1) * (signs[:, None] if pose & 2 else 1)
+            theirs = theirs.swapaxes(1, 2) if pose & 4 else theirs
+            np.maximum(best, flat @ (8 * theirs.reshape(flat.shape).T) + (7 - pose), out=best)  # the pose rides along
+        np.fill_diagonal(best, 0)
+        floor = 8 * _ALIKE * _LENGTH**2
+        if not len(rows := np.flatnonzero(best.max(axis=1, initial=0) > floor)):
+            continue
+        best, across = best[rows], in_train[members[rows], None] != in_train[members]
+        for mask in [True] * _NEIGHBOURS + [across] * _NEIGHBOURS:
+            masked = best * mask
+            columns = masked.argmax(axis=1)
+            scores = masked[np.arange(len(rows)), columns]
+            best[np.arange(len(rows)), columns] = 0
+            pairs = np.stack([members[rows], members[columns], 7 - scores % 8, scores], axis=1)
+            found.append(pairs[scores > floor].astype(np.int32))
+    pairs = np.concatenate(found)
+    low, high = np.sort(pairs[:, :2], axis=1).T.astype(np.int64)
+    return pairs[np.unique(low * len(sketches) + high, return_index=True)[1], :3]
+
+
+def _compare(thumbnails: Array, pairs: Array) -> tuple[list[float], list[float]]:
+    """For each pair, the largest difference at any spot, and the likeness of their fine detail."""
+    ours, theirs = thumbnails[pairs[:, 0]].astype(float), thumbnails[pairs[:, 1]].astype(float)
+    for pose in range(1, 8):
+        theirs[pairs[:, 2] == pose] = _posed(theirs[pairs[:, 2] == pose], pose)
+    spot = np.abs(_standard(ours) - _standard(theirs)).max(axis=(1, 2))
+    coarse = _waves()[:4].T @ _waves()[:4]
+    details = [_standard(square - coarse @ square @ coarse) for square in (ours, theirs)]
+    return spot.tolist(), (details[0] * details[1]).mean(axis=(1, 2)).tolist()
+
+
+def _standard(squares: Array) -> Array:
+    squares = squares - squares.mean(axis=(1, 2), keepdims=True)
+    return np.asarray(squares / (np.sqrt((squares**2).mean(axis=(1, 2), keepdims=True)) + 1e-9))
+
+
+def _same_objects(one: Item, other: Item, pose: int, task: Task) -> bool:
+    """Whether every object has a partner of its class that it overlaps well, with the second picture in that pose."""
+    if sorted(row[0] for row in one.rows) != sorted(row[0] for row in other.rows):
+        return False
+    ours, theirs = (np.array([(row[0], *box_of(row, task)) for row in item.rows[:1000]]) for item in (one, other))
+    for column in (1, 2):
+        theirs[:, column] = 1 - theirs[:, column] if pose & column else theirs[:, column]
+    theirs = theirs[:, [0, 2, 1, 4, 3]] if pose & 4 else theirs
+    ours, theirs = ours[:, None], theirs[None]
+    near = np.abs(ours[..., 1:3] - theirs[..., 1:3]) < 0.25 * (ours[..., 3:] + theirs[..., 3:])
+    return bool((near.all(axis=2) & (ours[..., 0] == theirs[..., 0])).any(axis=1).all())
