@@ -1,0 +1,120 @@
+"""A trial is stock training, bit for bit, however it is paused."""
+
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.training.ultralytics.jobs import TASKS, best_weights, same, train
+from yolotune.training.protocol import CHECKPOINT
+from yolotune.training.ultralytics import checkpoint, trainer
+
+# Five batches an epoch and a step every third, so that pauses fall between steps. The mosaic closes before epoch 3.
+UNEVEN = {"batch": 4, "nbs": 12, "close_mosaic": 2, "warmup_epochs": 1.4, "conf": 0.0001, "max_det": 20}
+
+
+def assert_equals_stock(case, tmp_path, settings, config=None):
+    stock = case.train_stock(tmp_path / "stock", epochs=4, seed=1, **settings | (config or {}))
+    setup = case.resolve(train=settings)
+    worker = case.open(setup)
+    arguments = setup.arguments(config or setup.baseline)
+
+    _, first = train(worker, arguments, tmp_path / "paused", stops=[1])
+    train(worker, arguments | {"lr0": 0.02, "batch": 6, "scale": 0.1}, tmp_path / "other", stops=[1], seed=5)
+    outcomes, rest = train(worker, arguments, tmp_path / "paused", stops=[2, 3, 4])
+    final = {}
+    with pytest.MonkeyPatch.context() as patch:
+        export = checkpoint.export
+        patch.setattr(
+            checkpoint, "export", lambda run, path: (final.update(run.ema.ema.state_dict()), export(run, path))
+        )
+        assert train(worker, arguments, tmp_path / "whole", stops=[4]) == (["completed"], first + rest)
+
+    assert outcomes == ["paused", "paused", "completed"]
+    assert same(final, stock.ema.ema.state_dict())
+    assert same(best_weights(tmp_path / "whole"), best_weights(stock.wdir))
+    assert same(best_weights(tmp_path / "paused"), best_weights(stock.wdir))
+    for ours, theirs in zip(first + rest, stock.epochs_seen, strict=True):
+        assert ours.objective == theirs["fitness"]
+        assert list(ours.metrics.values()) == [value for name, value in theirs.items() if name.startswith("metrics/")]
+    return rest[-1], stock
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_baseline_equals_stock_with_or_without_pauses(case, tmp_path, task):
+    assert_equals_stock(case(task), tmp_path, UNEVEN)
+
+
+@pytest.mark.parametrize("task", ["detect", "pose"])
+def test_yolo26_equals_stock_on_its_nms_free_head(case, tmp_path, task):
+    assert_equals_stock(case(task, yolo26=True), tmp_path, UNEVEN | {"nms": False})
+
+
+def test_tuned_settings_equal_stock_and_losses_have_no_gains(case, tmp_path):
+    config = {"optimizer": "SGD", "lr0": 0.02, "momentum": 0.85, "warmup_bias_lr": 0.05, "cos_lr": True, "box": 5.0}
+    config |= {"cls": 2.0, "mixup": 0.5, "cutmix": 0.5, "multi_scale": 0.3, "cls_pw": 0.5, "bgr": 0.2}
+    last, stock = assert_equals_stock(case(), tmp_path, UNEVEN | {"batch": 2, "nbs": 6}, config)
+    gains = {"box_loss": 5.0, "cls_loss": 2.0, "dfl_loss": 1.5}
+    assert last.train_loss == pytest.approx(sum(float(stock.tloss[name]) / gains[name] for name in gains), abs=1e-4)
+    val_loss = sum(stock.epochs_seen[-1][f"val/{name}"] / gains[name] for name in gains)
+    assert last.val_loss == pytest.approx(val_loss, abs=1e-4)
+
+
+def test_class_filters_and_rect_equal_stock(case, tmp_path):
+    assert_equals_stock(case(), tmp_path, UNEVEN | {"classes": [0, 2], "single_cls": True, "rect": True})
+
+
+def test_fine_tuning_equals_stock(case, trained, tmp_path):
+    last, _ = assert_equals_stock(replace(case(), model=trained.best), tmp_path, UNEVEN | {"freeze": 2})
+    assert last.objective > 0.01, "the metrics that were compared should not be all zero"
+
+
+def test_pictures_that_do_not_fit_in_memory_train_the_same(case, tmp_path, monkeypatch):
+    setup = case().resolve(train=UNEVEN | {"batch": 2})
+    kept = train(case().open(setup), setup.fixed, tmp_path / "kept", stops=[2])
+    monkeypatch.setattr(trainer, "memory_share", lambda threads: 64 * 64 * 3 * 8)
+    worker = case().open(setup)
+    assert train(worker, setup.fixed, tmp_path / "read", stops=[1, 2])[1] == kept[1]
+    assert worker._warm.pictures._splits["train"][1].bytes == 64 * 64 * 3 * 6
+
+
+def test_another_process_continues_exactly(case, tmp_path):
+    setup = case().resolve(train=UNEVEN)
+    worker = case().open(setup)
+    train(worker, setup.fixed, tmp_path / "whole", stops=[3])
+    train(worker, setup.fixed, tmp_path / "moved", stops=[1])
+    script = (
+        "import pickle, sys; from tests.training.ultralytics.jobs import train\n"
+        "case, setup, folder = pickle.load(sys.stdin.buffer); train(case.open(setup), setup.fixed, folder, stops=[3])"
+    )
+    job = pickle.dumps((case(), setup, tmp_path / "moved"))
+    subprocess.run([sys.executable, "-c", script], input=job, check=True, cwd=Path(__file__).parents[3])
+    whole, moved = (torch.load(tmp_path / name / CHECKPOINT, weights_only=True) for name in ("whole", "moved"))
+    assert moved["epochs_done"] == 3
+    assert same(whole["model"], moved["model"])
+    assert same(whole["ema"], moved["ema"])
+
+
+def test_pauses_change_nothing_with_loader_workers(case, tmp_path):
+    setup = case().resolve(train=UNEVEN)
+    cpu = torch.device("cpu")
+    worker = trainer.UltralyticsTrainer(setup, case().model, case().data, device=cpu, threads=1, loader_workers=2)
+    _, whole = train(worker, setup.fixed, tmp_path / "whole", stops=[4])
+    _, paused = train(worker, setup.fixed, tmp_path / "paused", stops=[1, 3, 4])
+    assert paused == whole
+    assert same(best_weights(tmp_path / "whole"), best_weights(tmp_path / "paused"))
+
+
+def test_seeds_change_the_initial_weights_and_the_order(case, tmp_path):
+    plain = {"batch": 4, "lr0": 1e-12, "optimizer": "AdamW", "warmup_bias_lr": 0.0, "mosaic": 0.0}
+    setup = case().resolve(train=plain)
+    worker = case().open(setup)
+    for seed in (1, 2):
+        train(worker, setup.fixed, tmp_path / str(seed), stops=[1], seed=seed)
+    first, second = (checkpoint.load(tmp_path / name / CHECKPOINT) for name in "12")
+    assert not torch.allclose(first["model"]["model.0.conv.weight"], second["model"]["model.0.conv.weight"], atol=0.01)
+    assert first["mosaic_buffer"] != second["mosaic_buffer"]

@@ -1,0 +1,90 @@
+"""What a paused trial leaves behind, and the weights that a finished one exports."""
+
+import random
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from ultralytics.utils.torch_utils import strip_optimizer
+
+State = dict[str, Any]
+"""Tensors and plain values only, so that it loads without running pickled code."""
+
+
+def capture(trainer: Any) -> State:
+    """Everything that the next epoch depends on. The schedule and the loader's order follow from the epoch."""
+    _, keys, *position = np.random.get_state()
+    return {
+        "epochs_done": trainer.epoch + 1,
+        "model": trainer.model.state_dict(),
+        "ema": trainer.ema.ema.state_dict(),
+        "ema_updates": trainer.ema.updates,
+        "optimizer": trainer.optimizer.state_dict(),
+        "scaler": trainer.scaler.state_dict(),
+        "gradients": [parameter.grad for parameter in trainer.model.parameters()],  # accumulated, not yet applied
+        "batches_since_step": trainer.batches_since_step,
+        "stopper": vars(trainer.stopper),
+        "best": trainer.best_epoch,
+        "mosaic_buffer": getattr(trainer.train_loader.dataset, "buffer", None),
+        "python_random": random.getstate(),
+        "numpy_random": [np.asarray(keys).tolist(), *position],
+        "torch_random": torch.get_rng_state(),
+        "cuda_random": torch.cuda.get_rng_state() if trainer.device.type == "cuda" else None,
+    }
+
+
+def restore(trainer: Any, state: State) -> None:
+    model = trainer.model
+    model.load_state_dict(state["model"])
+    trainer.ema.ema.load_state_dict(state["ema"])
+    trainer.ema.updates = state["ema_updates"]
+    for saved, group in zip(state["optimizer"]["param_groups"], trainer.optimizer.param_groups, strict=True):
+        saved.update({kernel: group[kernel] for kernel in ("fused", "foreach") if kernel in group})  # by device
+    trainer.optimizer.load_state_dict(state["optimizer"])
+    if state["scaler"]:
+        trainer.scaler.load_state_dict(state["scaler"])
+    for parameter, gradient in zip(model.parameters(), state["gradients"], strict=True):
+        parameter.grad = None if gradient is None else torch.empty_like(parameter).copy_(gradient)
+    trainer.batches_since_step = state["batches_since_step"]
+    vars(trainer.stopper).update(state["stopper"])
+    trainer.best_epoch = state["best"]
+    model.criterion = model.init_criterion()
+    for _ in range(state["epochs_done"] if hasattr(model.criterion, "update") else 0):
+        model.criterion.update()  # YOLO26 shifts weight between its two heads every epoch
+    if state["mosaic_buffer"] is not None:
+        trainer.train_loader.dataset.set_buffer(state["mosaic_buffer"])
+    random.setstate(state["python_random"])
+    np.random.set_state(("MT19937", *state["numpy_random"]))
+    torch.set_rng_state(state["torch_random"])
+    if state["cuda_random"] is not None and trainer.device.type == "cuda":
+        torch.cuda.set_rng_state(state["cuda_random"])
+
+
+def save(state: State, path: Path) -> None:
+    """Whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    with partial.open("wb") as file:  # given a name, torch would write it into the archive
+        torch.save(state, file)
+    partial.replace(path)
+
+
+def load(path: Path) -> State:
+    return dict(torch.load(path, map_location="cpu", weights_only=True))
+
+
+def export(trainer: Any, path: Path) -> None:
+    """The best epoch, as stock leaves it in best.pt, less any path of this machine."""
+    model = deepcopy(trainer.ema.ema).cpu().to(memory_format=torch.contiguous_format)
+    model.load_state_dict(trainer.best_epoch["weights"])
+    for tensor in model.half().state_dict().values():
+        tensor.nan_to_num_()  # what overflows half precision
+    arguments = vars(trainer.args) | {"data": None, "name": None, "device": None}
+    del arguments["save_dir"]
+    model.args, model.pt_path = arguments, None
+    if "yaml_file" in model.yaml:
+        model.yaml["yaml_file"] = Path(model.yaml["yaml_file"]).name
+    save({"model": model, "train_args": arguments, "train_metrics": trainer.best_epoch["metrics"]}, path)
+    strip_optimizer(path)

@@ -1,0 +1,161 @@
+"""Turns a job into its Setup, and a trial back into settings for stock `yolo train`."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+import ultralytics
+from ultralytics.data.utils import check_cls_dataset, check_det_dataset
+from ultralytics.utils import DEFAULT_CFG_DICT
+
+from yolotune.domain.arguments import ARGUMENTS, SET_BY_AUTO, check_arguments, for_training
+from yolotune.domain.dataset import Dataset
+from yolotune.domain.errors import InputError
+from yolotune.domain.job import Job
+from yolotune.domain.record import Config, Task
+from yolotune.domain.setup import Setup
+from yolotune.domain.space import Range
+from yolotune.training.ultralytics.containment import contained
+from yolotune.training.ultralytics.metrics import read_objective
+from yolotune.training.ultralytics.models import ModelSource, read_model
+from yolotune.training.ultralytics.spaces import Situation, default_space, users_space
+
+_STOCK: Config = {name: DEFAULT_CFG_DICT[name] for name in ARGUMENTS} | {"freeze": 0}
+_SMALLEST_STRIDE = 32
+
+
+def read_data(data: Path, task: Task) -> dict[str, Any]:
+    """The dataset as Ultralytics' trainers take it."""
+    with contained():
+        return dict(check_cls_dataset(data) if task == "classify" else check_det_dataset(data, autodownload=False))
+
+
+def scored_classes(dataset: Dataset, fixed: Config) -> dict[int, str]:
+    """The classes that have figures of their own."""
+    kept = fixed.get("classes")
+    kept = range(len(dataset.classes)) if kept is None else kept if isinstance(kept, list) else [kept]
+    return {} if fixed.get("single_cls") else {i: name for i, name in enumerate(dataset.classes) if i in kept}
+
+
+def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
+    job = check_arguments(job)
+    source, task = read_model(model), dataset.task
+    chosen = for_training(job.train)
+    _check_fit(job, source, dataset, chosen)
+    chosen.pop("task", None)
+    if chosen.get("optimizer") == "auto":
+        del chosen["optimizer"]
+    if getattr(source.weights, "args", {}).get("single_cls"):  # stock takes this over from the weights
+        chosen.setdefault("single_cls", True)
+
+    classes = 1 if chosen.get("single_cls") else len(dataset.classes)
+    if "optimizer" in chosen:
+        baseline = {name: (_STOCK | chosen)[name] for name in ("optimizer", *SET_BY_AUTO)}
+    else:
+        baseline = _resolve_auto(_STOCK | chosen, job.epochs, dataset.splits["train"].images, classes)
+    fixed = {"batch": _STOCK["batch"]} | baseline | chosen
+
+    described = read_data(data, task)
+    situation = Situation(
+        task=task,
+        epochs=job.epochs,
+        settings=_STOCK | fixed,
+        head=source.head,
+        backbone_layers=source.backbone_layers,
+        pretrained=source.weights is not None and chosen.get("pretrained") is not False,
+        classes=classes,
+        channels=described["channels"],
+        has_outlines=task in ("segment", "obb") or (task == "detect" and _has_outlines(data.parent)),
+        has_flip_idx=bool(described.get("flip_idx")),
+        has_visibility=described.get("kpt_shape", [0, 0])[1] == 3,
+    )
+    if job.space is None:
+        space = default_space(situation, chosen, _STOCK)
+    else:
+        space = users_space(job.space, situation, _STOCK | fixed | baseline)
+    imgsz = math.ceil(job.imgsz / _SMALLEST_STRIDE) * _SMALLEST_STRIDE
+    return Setup(
+        dataset=dataset,
+        epochs=job.epochs,
+        imgsz=imgsz,
+        pretrained=situation.pretrained,
+        objective=read_objective(
+            job.objective, task, scored_classes(dataset, fixed), dict(enumerate(dataset.val_objects))
+        ),
+        space=space,
+        fixed=fixed,
+        baseline=baseline,
+        notes=_notes(job, chosen, baseline, imgsz),
+        versions={"ultralytics": ultralytics.__version__, "torch": str(torch.__version__)},
+    )
+
+
+def _resolve_auto(settings: dict[str, Any], epochs: int, images: int, classes: int) -> Config:
+    """The named optimizer that trains exactly as `optimizer=auto` does over the full schedule."""
+    if math.ceil(images / max(settings["batch"], settings["nbs"])) * epochs <= 10_000:
+        return {"optimizer": "AdamW", "lr0": round(0.01 / (4 + classes), 6), "momentum": 0.9, "warmup_bias_lr": 0.0}
+    # auto builds MuSGD with momentum 0.9, but a warm-up of even one batch then leads to the `momentum` argument.
+    batches = math.ceil(images / (settings["batch"] if settings["batch"] >= 1 else DEFAULT_CFG_DICT["batch"]))
+    warms_up = round(min(settings["warmup_epochs"], epochs - 1) * batches) > 0
+    momentum = settings["momentum"] if warms_up else 0.9
+    return {"optimizer": "MuSGD", "lr0": 0.01, "momentum": momentum, "warmup_bias_lr": 0.0}
+
+
+def _check_fit(job: Job, source: ModelSource, dataset: Dataset, chosen: Config) -> None:
+    """Refuses what is wrong only for this model or this data."""
+    task = dataset.task
+    if source.task != task:
+        raise InputError(f"model: it is for {source.task}, but the labels are for {task}. Give a {task} model.")
+    if chosen.get("task", task) != task:
+        raise InputError(f"train.task: {chosen['task']} is not what the model and labels are for, {task}. Remove it.")
+    if task == "classify" and (chosen.get("single_cls") or chosen.get("classes") is not None):
+        raise InputError("train: classes and single_cls do not apply to classify. Leave folders out instead.")
+    last_class = len(dataset.classes) - 1
+    if _largest(chosen.get("classes")) > last_class:
+        raise InputError(f"train.classes: {chosen['classes']} is not valid. The data has classes 0 to {last_class}.")
+    kept = scored_classes(dataset, {"classes": chosen.get("classes")})
+    if not any(dataset.val_objects[index] for index in kept):
+        raise InputError(
+            "data: no validation picture shows any of the classes to be trained, so nothing can be scored."
+        )
+    searched = (job.space or {}).get("freeze")
+    counts = [] if searched is None else [searched.high] if isinstance(searched, Range) else searched.choices
+    for field, count in [("train", chosen.get("freeze")), *(("space", count) for count in counts)]:
+        if isinstance(count, int | float) and count >= source.layers:
+            raise InputError(
+                f"{field}.freeze: {count:g} would freeze all of the model's {source.layers} layers. "
+                f"Its backbone is the first {source.backbone_layers}."
+            )
+
+
+def _largest(classes: Any) -> int:
+    return int(max(classes) if isinstance(classes, list) else classes or 0)
+
+
+def _has_outlines(root: Path) -> bool:
+    """Stock keeps a detection dataset's outlines only if every object has one, so the first object tells."""
+    rows = (row for file in (root / "labels").rglob("*.txt") for row in file.read_text().splitlines() if row.strip())
+    return len(next(rows, "").split()) > 6
+
+
+def _notes(job: Job, chosen: Config, baseline: Config, imgsz: int) -> list[str]:
+    notes = [
+        f"The baseline trains with {name}={baseline[name]}, because optimizer=auto ignores {name}={chosen[name]}. "
+        f"The other trials use {chosen[name]}. Name an optimizer to fix it for all."
+        for name in SET_BY_AUTO
+        if name in chosen and chosen[name] != baseline[name]
+    ]
+    if job.space and "optimizer" in job.space and "lr0" not in job.space and "lr0" not in chosen:
+        notes.append(f"Every optimizer is tried at the baseline's lr0={baseline['lr0']}. Search lr0 too, to be fair.")
+    if job.train.get("cache"):
+        notes.append("cache is left out: pictures are kept in memory anyway, and trials train as with cache=False.")
+    if imgsz != job.imgsz:
+        notes.append(f"imgsz={job.imgsz} is rounded up to {imgsz}, a multiple of 32, as Ultralytics does.")
+    return notes
+
+
+def stock_settings(setup: Setup, config: Config, *, model: str, data: str) -> Config:
+    """For `yolo train cfg=FILE`, where FILE's settings stand in for those on the command line."""
+    job: Config = {"task": setup.dataset.task, "mode": "train", "model": model, "data": data}
+    return job | {"epochs": setup.epochs, "imgsz": setup.imgsz} | setup.arguments(config)

@@ -1,0 +1,210 @@
+"""One segment of one trial: the stock trainer's own loop, changed so that it can stop and go on at any epoch."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from ultralytics.engine.trainer import BaseTrainer
+from ultralytics.models import yolo
+from ultralytics.utils import USER_CONFIG_DIR
+
+from yolotune.domain.measurements import Epoch, Outcome
+from yolotune.domain.record import Split, Task
+from yolotune.domain.setup import Setup
+from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Run
+from yolotune.training.ultralytics import checkpoint
+from yolotune.training.ultralytics.loader import EpochLoader
+from yolotune.training.ultralytics.metrics import Metric
+from yolotune.training.ultralytics.models import ModelSource
+from yolotune.training.ultralytics.pictures import Pictures
+from yolotune.training.ultralytics.scoring import Matches, measure_all, run_validator
+
+_GAIN_OF_TERM = {"seg": "box", "sem": "box", "l1": "dfl"}  # the other terms are named for their gains
+_DIGITS = 5  # as stock rounds fitness, so that ties pick the same best epoch
+
+
+class Diverged(ArithmeticError):
+    pass
+
+
+@dataclass(frozen=True)
+class Warm:
+    """What a worker keeps between segments."""
+
+    setup: Setup
+    model_name: str
+    source: ModelSource
+    data: dict[str, Any]
+    pictures: Pictures
+    metrics: Mapping[str, Metric]
+    device: torch.device
+    loader_workers: int
+
+
+class Segment(BaseTrainer):  # type: ignore[misc]
+    """Goes in front of a task's stock trainer. `train()` runs it, and leaves `outcome`."""
+
+    def __init__(self, warm: Warm, run: Run, on_epoch: Callable[[Epoch], bool]):
+        self.warm, self.run, self.on_epoch = warm, run, on_epoch
+        self.outcome: Outcome = "paused"
+        self.rehearsal = False
+        """Train one batch, validate, and end."""
+        self.batches_since_step = 0
+        self.best_epoch: checkpoint.State | None = None
+        self._saved: checkpoint.State | None = None
+        self._began = 0.0
+        self._report: Epoch | None = None
+        setup = warm.setup
+        ours = {"model": warm.model_name, "epochs": setup.epochs, "imgsz": setup.imgsz, "seed": run.seed}
+        quiet = {"plots": False, "verbose": False, "save_dir": str(USER_CONFIG_DIR / "unused")}
+        super().__init__(overrides={**run.arguments, **ours, **quiet, "device": warm.device.type})
+
+    # Setting up, from what the worker has already read.
+
+    def get_dataset(self) -> dict[str, Any]:
+        return self.warm.data | ({"names": {0: "item"}, "nc": 1} if self.args.single_cls else {})
+
+    def setup_model(self) -> None:
+        source = self.warm.source
+        weights = None if self.args.pretrained is False else source.weights
+        self.model = self.get_model(cfg=deepcopy(source.architecture), weights=weights, verbose=False)
+
+    def build_dataset(self, img_path: str, mode: Split = "train", batch: int | None = None) -> Any:
+        return self.warm.pictures.dataset(mode, self.args, batch or self.batch_size, self.stride)
+
+    def get_dataloader(self, dataset_path: str, batch_size: int = 16, rank: int = 0, mode: Split = "train") -> Any:
+        workers, self.args.workers = self.args.workers, 0
+        stock = super().get_dataloader(dataset_path, batch_size, rank, mode)
+        self.args.workers = workers
+        if mode != "train":
+            return self.warm.pictures.batches(mode, stock.dataset, batch_size)
+        return EpochLoader(
+            stock,
+            seed=self.args.seed,
+            workers=self.warm.loader_workers,
+            restart_epoch=self.epochs - self.args.close_mosaic,
+            pin_memory=self.device.type == "cuda",
+        )
+
+    def build_optimizer(self, *args: Any, **options: Any) -> torch.optim.Optimizer:
+        optimizer: torch.optim.Optimizer = super().build_optimizer(*args, **options)
+        if self.device.type == "cpu" and type(optimizer) in (torch.optim.SGD, torch.optim.AdamW):
+            for group in optimizer.param_groups:
+                group["foreach"] = True  # the same arithmetic, without a Python loop
+        return optimizer
+
+    def get_validator(self) -> Any:
+        validator = super().get_validator()
+        validator.device, validator.data = self.device, self.data
+        return validator
+
+    def resume_training(self, ckpt: None) -> None:
+        if (path := self.run.folder / CHECKPOINT).exists():
+            self._saved = checkpoint.load(path)
+            self.start_epoch = self._saved["epochs_done"]
+
+    # The loop's hooks.
+
+    def run_callbacks(self, event: str) -> None:
+        match event:
+            case "on_train_epoch_start":
+                self._start_epoch()
+            case "on_train_batch_end":
+                self._end_batch()
+            case "on_fit_epoch_end":
+                self._end_epoch()
+
+    def _start_epoch(self) -> None:
+        if self._saved is not None:  # only now, because stock clears the gradients just before
+            checkpoint.restore(self, self._saved)
+            self._saved = None
+        self.train_loader.epoch = self.epoch
+        self.stop = self.rehearsal
+        self._oom_retries = math.inf  # with retries left, stock would halve the batch and carry on
+        self._began = time.perf_counter()
+
+    def optimizer_step(self) -> None:
+        """Stock counts batches since the last step in a local variable, which a pause loses. See `_end_batch`."""
+
+    def _end_batch(self) -> None:
+        if not self.amp and not self.loss.isfinite():  # in half precision, the scaler skips such a step
+            raise Diverged
+        self.batches_since_step += 1
+        if self.batches_since_step >= self.accumulate:
+            super().optimizer_step()
+            self.batches_since_step = 0
+
+    def validate(self) -> tuple[dict[str, float], float]:
+        model = self.ema.ema
+        tensors = [tensor for tensor in model.state_dict().values() if tensor.is_floating_point()]
+        if not self.loss.isfinite() or not torch.stack(torch._foreach_norm(tensors)).isfinite().all():
+            raise Diverged
+        val_terms = run_validator(self.validator, model, self.test_loader, half=self.amp, with_loss=True)
+        self.test_loader.draw_as_stock_does()
+        objective = self.warm.setup.objective
+        summary = {name: metric for name, metric in self.warm.metrics.items() if metric.category is None}
+        named = {name: self.warm.metrics[name] for name in objective.weights}
+        measured = measure_all(Matches.of(self.validator), summary | named)
+        self._report = Epoch(
+            epoch=self.epoch + 1,
+            objective=round(objective.score(measured), _DIGITS),
+            metrics={name: round(measured[name], _DIGITS) for name in summary},
+            train_loss=self._without_gains(self.tloss),
+            val_loss=self._without_gains(val_terms),
+            seconds=time.perf_counter() - self._began,
+        )
+        return self._report.metrics, self._report.objective
+
+    def _without_gains(self, terms: Mapping[str, Any]) -> float | None:
+        total = 0.0
+        for name, value in terms.items():
+            term = name.removesuffix("_loss")
+            gain = getattr(self.args, _GAIN_OF_TERM.get(term, term), 1.0)
+            total += float(value) / gain if gain else 0.0
+        return round(total, _DIGITS) if math.isfinite(total) else None
+
+    def _end_epoch(self) -> None:
+        assert self._report is not None
+        report, folder = self._report, self.run.folder
+        if not self.run.keep_weights:
+            self.best_epoch = None
+        elif self.best_epoch is None or report.objective >= self.best_epoch["objective"]:
+            weights = {name: tensor.to("cpu", copy=True) for name, tensor in self.ema.ema.state_dict().items()}
+            self.best_epoch = {"objective": report.objective, "metrics": report.metrics, "weights": weights}
+        go_on = self.on_epoch(report)
+        if self.stop:  # the schedule's end, or patience
+            self.outcome = "completed"
+            if self.run.keep_weights:
+                checkpoint.export(self, folder / WEIGHTS)
+        elif not go_on or report.epoch >= self.run.stop:
+            self.stop = True
+            checkpoint.save(checkpoint.capture(self), folder / CHECKPOINT)
+
+    # What stock does and a trial does not.
+
+    def _skip(self, *_: object, **__: object) -> None:
+        pass
+
+    save_model = save_metrics = final_eval = _handle_nan_recovery = _clear_memory = _skip
+
+    def release(self) -> None:
+        """Breaks the reference cycles, so that the model is freed now and not at some later garbage collection."""
+        if loader := getattr(self, "train_loader", None):
+            vars(loader.dataset).clear()
+        vars(self).clear()
+
+
+_STOCK_TRAINERS: dict[Task, type] = {
+    "detect": yolo.detect.DetectionTrainer,
+    "segment": yolo.segment.SegmentationTrainer,
+    "pose": yolo.pose.PoseTrainer,
+    "obb": yolo.obb.OBBTrainer,
+    "classify": yolo.classify.ClassificationTrainer,
+}
+SEGMENTS: dict[Task, type[Segment]] = {
+    task: type(f"{task.title()}Segment", (Segment, stock), {}) for task, stock in _STOCK_TRAINERS.items()
+}

@@ -1,0 +1,164 @@
+"""The Trainer for Ultralytics models: one job on one worker."""
+
+import gc
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import cv2
+import torch
+import ultralytics
+from ultralytics.nn.tasks import load_checkpoint
+from ultralytics.utils import DEFAULT_CFG
+from ultralytics.utils.checks import check_amp
+
+from yolotune.domain.errors import InputError, JobError
+from yolotune.domain.measurements import Epoch, Evaluation, Outcome
+from yolotune.domain.record import Split
+from yolotune.domain.setup import Setup
+from yolotune.training.protocol import Pace, Run
+from yolotune.training.ultralytics.containment import contained
+from yolotune.training.ultralytics.metrics import catalogue
+from yolotune.training.ultralytics.models import read_model
+from yolotune.training.ultralytics.pictures import Pictures, memory_share
+from yolotune.training.ultralytics.resolution import read_data, scored_classes
+from yolotune.training.ultralytics.scoring import Matches, measure_all, resample, run_validator
+from yolotune.training.ultralytics.segment import SEGMENTS, Diverged, Segment, Warm
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cublas_status_alloc_failed", "unable to find an engine")
+
+
+class UltralyticsTrainer:
+    def __init__(
+        self, setup: Setup, model: Path, data: Path, *, device: torch.device, threads: int, loader_workers: int
+    ):
+        task = setup.dataset.task
+        described = read_data(data, task)
+        self._threads = threads
+        self._can_use_half = _can_use_half(device)
+        self._warm = Warm(
+            setup=setup,
+            model_name=model.name,
+            source=read_model(model),
+            data=described,
+            pictures=Pictures(described, memory_share(threads), threads),
+            metrics=catalogue(task, scored_classes(setup.dataset, setup.fixed)),
+            device=device,
+            loader_workers=loader_workers,
+        )
+
+    def train(self, run: Run, on_epoch: Callable[[Epoch], bool], *, rehearsal: bool = False) -> Outcome:
+        try:
+            with self._segment(run, on_epoch) as segment:
+                segment.rehearsal = rehearsal
+                segment.train()
+                return segment.outcome
+        except Diverged:
+            return "diverged"
+        except (MemoryError, RuntimeError) as error:
+            if not isinstance(error, MemoryError) and not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
+                raise
+        gc.collect()  # the failed pass's tensors are free only now that its traceback is gone
+        torch.cuda.empty_cache()
+        return "out_of_memory"
+
+    def score(self, weights: Path, split: Split, resamples: int) -> Evaluation:
+        """As stock validates best.pt after training: fused, and in the batches of its per-epoch validation."""
+        warm = self._warm
+        objective = warm.setup.objective
+        with self._baseline() as segment:
+            segment._setup_train()
+            size = segment.batch_size * (1 if segment.args.task == "obb" else 2)
+            batches = warm.pictures.batches(split, segment.build_dataset(warm.data[split], split, size), size)
+            validator = segment.validator
+            if segment.args.task != "classify":
+                validator._check_max_det(validator.args, {split: batches.dataset})
+            model = load_checkpoint(weights, device=warm.device)[0]
+            if hasattr(model, "end2end"):
+                model.end2end = validator.args.nms is False  # fusing drops the head that is not in use
+            run_validator(validator, model.fuse(verbose=False), batches, half=False, with_loss=False)
+        matches = Matches.of(validator)
+        metrics = measure_all(matches, warm.metrics)
+        return Evaluation(
+            objective=objective.score(dict.fromkeys(objective.weights, 0.0) | metrics),
+            metrics=metrics,
+            resamples=resample(matches, objective, warm.metrics, resamples),
+        )
+
+    def probe(self) -> Pace:
+        setup = self._warm.setup
+        try:
+            with self._baseline() as segment:
+                segment._setup_train()  # reads the pictures, and settles batch=-1
+                batch = int(segment.batch_size)
+        except ValueError as error:  # stock's own checks of the settings against the data
+            raise InputError(f"Ultralytics cannot train with these settings: {error}") from error
+        epochs: list[Epoch] = []
+
+        def record(epoch: Epoch) -> bool:
+            epochs.append(epoch)
+            return False
+
+        with TemporaryDirectory() as folder:
+            run = Run(setup.arguments(setup.baseline) | {"batch": batch}, seed=0, stop=1, folder=Path(folder))
+            self.train(run, lambda _: False, rehearsal=True)  # the first use of each kernel is slow
+            began = time.perf_counter()
+            outcome = self.train(run, record)
+            seconds = time.perf_counter() - began
+        if outcome == "out_of_memory":
+            raise JobError(f"The baseline ran out of memory at batch={batch}. Give a smaller batch or imgsz.")
+        if outcome == "diverged":
+            raise JobError("The baseline diverged in its first epoch. Look at the model, and at the settings in train.")
+        return Pace(batch=batch, start_seconds=seconds - epochs[0].seconds, epoch_seconds=epochs[0].seconds)
+
+    @contextmanager
+    def _baseline(self) -> Iterator[Segment]:
+        setup = self._warm.setup
+        with TemporaryDirectory() as folder:
+            run = Run(setup.arguments(setup.baseline), seed=0, stop=1, folder=Path(folder))
+            with self._segment(run, lambda _: False) as segment:
+                yield segment
+
+    @contextmanager
+    def _segment(self, run: Run, on_epoch: Callable[[Epoch], bool]) -> Iterator[Segment]:
+        warm = self._warm
+        torch.set_num_threads(self._threads)
+        cv2.setNumThreads(0 if warm.loader_workers or self._threads == 1 else self._threads)  # its pool cannot fork
+        # Stock's select_device would claim up to eight threads, and its check_amp would download a model.
+        with contained(select_device=lambda _: warm.device, check_amp=lambda _: self._can_use_half):
+            segment = SEGMENTS[warm.setup.dataset.task](warm, run, on_epoch)
+            try:
+                yield segment
+            finally:
+                segment.release()
+                torch.cuda.empty_cache()  # other workers may share the GPU
+
+
+def open_trainer(setup: Setup, model: Path, data: Path, *, gpu: bool, threads: int) -> UltralyticsTrainer:
+    """With `gpu`, on the one GPU that this process can see."""
+    allowed = setup.fixed.get("workers", DEFAULT_CFG.workers)
+    assert isinstance(allowed, int)
+    device = _open_gpu() if gpu else torch.device("cpu")
+    workers = min(allowed, threads) if gpu else 0  # stock, too, loads in the training process on a CPU
+    return UltralyticsTrainer(setup, model, data, device=device, threads=threads, loader_workers=workers)
+
+
+def _open_gpu() -> torch.device:
+    device = torch.device("cuda", 0)
+    try:
+        torch.ones(1, device=device).add(1).item()  # a kernel, since a torch built for other GPUs fails only here
+    except (AssertionError, RuntimeError) as error:
+        raise JobError(
+            f"This machine has a GPU, but torch {torch.__version__} cannot use it: {error!s:.300}\n"
+            "Install a torch built for this GPU and its driver, or train on the CPU with device=cpu."
+        ) from error
+    return device
+
+
+def _can_use_half(device: torch.device) -> bool:
+    """Stock's verdict when it is offline: by its list of GPUs with faulty half precision."""
+    with patch.object(ultralytics, "YOLO", side_effect=ConnectionError):
+        return bool(check_amp(torch.nn.Linear(1, 1, device=device)))
