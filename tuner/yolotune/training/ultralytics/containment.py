@@ -32,7 +32,8 @@ def _repair_in_memory(_file: str, write: Callable[[io.BytesIO], None]) -> None:
 _REPLACEMENTS = [
     (stock_data, "check_font", _skip),
     (stock_data, "_replace_image", _repair_in_memory),
-    (stock_dataset, "save_dataset_cache_file", _skip),
+    (stock_dataset, "load_dataset_cache_file", lambda _path: {}),  # it is a pickle
+    (stock_dataset, "save_dataset_cache_file", lambda _prefix, _path, scan, version: scan.update(version=version)),
     (downloads, "attempt_download_asset", str),  # loading a file that it cannot find would ask GitHub for it
     (callbacks, "add_integration_callbacks", _skip),
     (tasks, "model_info", _skip),
