@@ -13,5 +13,6 @@ class Settings(BaseSettings):
     store: str | None = None
     ray_address: str | None = None
     cache: Path = Field(default_factory=lambda: user_cache_path("yolotune"))
+    cache_gb: float = Field(default=100, gt=0)
     url: str | None = None
     token: SecretStr | None = None

@@ -1,6 +1,10 @@
 """The `yolotune` command. Each command imports what it needs when called, so that `--help` is quick."""
 
+import sys
+
 import typer
+
+from yolotune.cli import run
 
 app = typer.Typer(
     help="Find the best training settings for a YOLO model, and prove the gain.",
@@ -9,7 +13,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(run.run)
+app.command()(run.demo)
+app.command()(run.report)
 
 
 def main() -> None:
-    app()
+    """Typer itself exits with 2 on a usage error, and with 130 on Ctrl-C."""
+    try:
+        app()
+    except Exception as error:
+        from yolotune.domain.errors import InputError, JobError
+
+        if not isinstance(error, InputError | JobError):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -16,6 +16,8 @@ class JobCreated(Record):
     job: Job
     setup: Setup
     model_digest: str
+    model_name: str
+    """Ultralytics reads a YAML model's size from its file name."""
 
 
 class DriverStarted(Record):

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from yolotune.domain import events
+from yolotune.domain.errors import InputError
+from yolotune.domain.job import Job
 from yolotune.domain.plan import Placement, Plan
 from yolotune.domain.trial import Trial
 
 
 class History:
     def __init__(self, created: events.JobCreated) -> None:
+        self.created = created
         self.job = created.job
         self.setup = created.setup
-        self.model_digest = created.model_digest
         self.plan: Plan | None = None
         self.placement: Placement | None = None
         self.trials: dict[int, Trial] = {}
@@ -37,8 +39,8 @@ class History:
         match event:
             case events.DriverStarted():
                 self.placement, self.failure = event.placement, None
-                for trial in self.pending.values():
-                    trial.state, trial.losses = "waiting", 0
+                for trial in self.trials.values():
+                    trial.state, trial.losses = "waiting" if trial.is_pending else trial.state, 0
             case events.Planned():
                 self.plan, self.winner, self.succeeded = event.plan, None, False
             case events.TrialCreated():
@@ -55,8 +57,10 @@ class History:
             case events.SegmentFinished():
                 self._finish_segment(event)
             case events.SegmentLost():
-                self.trials[event.trial].state = "waiting"
-                self.trials[event.trial].losses += 1
+                trial = self.trials[event.trial]
+                trial.losses += 1
+                if trial.state == "running":  # otherwise it was being scored
+                    trial.state = "waiting"
             case events.SearchEnded():
                 self.winner = self.trials[event.winner]
             case events.TrialScored():
@@ -70,6 +74,14 @@ class History:
         """The best trial of the search so far. One stopped early would have kept at least its best so far."""
         scored = (trial for trial in self.searched if trial.curve and not trial.has_failed)
         return max(scored, key=lambda trial: (trial.best, trial.epochs), default=None)
+
+    def check_same_job(self, job: Job) -> None:
+        if differences := self.job.differences(job):
+            raise self.different_job("; ".join(differences))
+
+    @staticmethod
+    def different_job(reason: str) -> InputError:
+        return InputError(f"This folder holds a different job: {reason}. Use another --out for a new job.")
 
     def _create(self, event: events.TrialCreated) -> None:
         trial = Trial(event.trial, event.stage, event.config, event.seed, event.target, event.repeats)

@@ -13,7 +13,7 @@ _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([dhms])(?:ays?|ours?|rs?|in(?:ute
 MAX_BUDGET = 100_000
 
 
-def _read_duration(text: str) -> float:
+def read_duration(text: str) -> float:
     parts = _DURATION.findall(text) if not _DURATION.sub("", text) else []
     return sum(float(number) * _SECONDS[unit.lower()] for number, unit in parts)
 
@@ -56,7 +56,7 @@ class Job(Specification):
     @field_validator("budget", mode="before")
     @classmethod
     def _check_budget(cls, budget: Any) -> float | str:
-        if isinstance(budget, str) and _read_duration(budget):
+        if isinstance(budget, str) and read_duration(budget):
             return budget
         if isinstance(budget, str) and re.fullmatch(r"\d+(\.\d+)?", budget):
             budget = float(budget)
@@ -69,4 +69,18 @@ class Job(Specification):
 
     @property
     def wall_seconds(self) -> float | None:
-        return _read_duration(self.budget) if isinstance(self.budget, str) else None
+        return read_duration(self.budget) if isinstance(self.budget, str) else None
+
+    def has_more_budget_than(self, other: "Job") -> bool:
+        """Full trainings and wall time cannot be compared."""
+        if isinstance(self.budget, str) and isinstance(other.budget, str):
+            return read_duration(self.budget) > read_duration(other.budget)
+        return not isinstance(self.budget, str) and not isinstance(other.budget, str) and self.budget > other.budget
+
+    def differences(self, other: "Job") -> list[str]:
+        """The settings that make the other a different job. Its files' contents count, not their paths."""
+        ignored: Any = {"data": True, "model": True, "name": True, "budget": True, "resources": True}
+        mine, theirs = (job.model_dump(exclude=ignored | {"train": {"device"}}) for job in (self, other))
+        return [
+            f"{name} was {mine[name]!r:.200}, not {theirs[name]!r:.200}" for name in mine if mine[name] != theirs[name]
+        ]

@@ -2,7 +2,7 @@
 
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.objective import Objective
-from yolotune.domain.record import Config, Record
+from yolotune.domain.record import Config, Record, Split
 from yolotune.domain.space import Space
 
 
@@ -20,6 +20,11 @@ class Setup(Record):
     notes: list[str] = []
     """What the user should know about how their settings were read."""
     versions: dict[str, str] = {}
+
+    @property
+    def scored_split(self) -> Split:
+        """Where the winner and the baseline are compared."""
+        return "test" if "test" in self.dataset.splits else "val"
 
     def arguments(self, config: Config) -> Config:
         return self.fixed | config

@@ -1,7 +1,7 @@
 """One set of settings trained with one seed."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Final, Literal
 
 from yolotune.domain.measurements import Epoch, Evaluation
 from yolotune.domain.record import Config
@@ -9,8 +9,8 @@ from yolotune.domain.record import Config
 TrialState = Literal["waiting", "running", "paused", "cut", "completed", "diverged", "out_of_memory"]
 """A `waiting` trial needs a worker to reach its target; a `paused` one has reached it, and needs a decision."""
 
-BASELINE = "baseline"
-CONFIRM = "confirm"
+BASELINE: Final = "baseline"
+CONFIRM: Final = "confirm"
 
 
 @dataclass

@@ -65,6 +65,9 @@ class Journal:
             raise SupersededError
         self._length = batch.number
 
+    def exists(self) -> bool:
+        return self._store.exists(self._key(1))
+
     def check_not_superseded(self) -> None:
         if self._store.exists(self._key(self._length + 1)):
             raise SupersededError

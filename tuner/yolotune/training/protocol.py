@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from yolotune.domain.dataset import Dataset
+from yolotune.domain.job import Job
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
-from yolotune.domain.record import Config, Split
+from yolotune.domain.record import Config, Split, Task
+from yolotune.domain.setup import Setup
 
+ULTRALYTICS = "yolotune.training.ultralytics.family"
 CHECKPOINT = "checkpoint.pt"
 WEIGHTS = "best.pt"
 
@@ -47,3 +51,19 @@ class Trainer(Protocol):
 
     def probe(self) -> Pace:
         """Times one epoch of the baseline."""
+
+
+class Family(Protocol):
+    """A module. The engine imports it by name, and only in the processes that need it."""
+
+    def default_model(self, task: Task) -> str: ...
+
+    def fetch_model(self, name: str, cache: Path) -> Path: ...
+
+    def model_task(self, model: Path) -> Task: ...
+
+    def resolve(self, job: Job, model: Path, data: Path, dataset: Dataset) -> Setup: ...
+
+    def open_trainer(self, setup: Setup, model: Path, data: Path, *, gpu: bool, threads: int) -> Trainer: ...
+
+    def stock_settings(self, setup: Setup, config: Config, *, model: str, data: str) -> Config: ...

@@ -1,0 +1,77 @@
+"""Joins a Ray cluster, or starts one inside this process tree."""
+
+import logging
+import os
+import tempfile
+from pathlib import Path
+
+import ray
+from joblib import cpu_count
+from ray._private.accelerators import NvidiaGPUAcceleratorManager
+from ray._private.state import state
+
+from yolotune.domain.errors import InputError, JobError
+from yolotune.domain.job import Job
+from yolotune.engine.embedded import restore_home
+from yolotune.engine.hardware import Nodes, named_gpus
+
+_UNBOUNDED_GROUP = 1000
+_OBJECT_STORE_BYTES = 100 * 2**20
+"""Checkpoints go through our own store, so Ray's default, a third of the memory, would lie unused."""
+
+
+def connect(job: Job, address: str | None) -> None:
+    gpus = named_gpus(job.train.get("device"))
+    if address is None:
+        _embed(gpus, wants_gpu=gpus != [] and job.resources.gpus != 0)
+        return
+    if gpus:
+        raise InputError(
+            f"device: GPUs {gpus} mean nothing on a cluster, where Ray assigns them. "
+            "Remove device, and use resources.max_parallel to take fewer."
+        )
+    try:
+        ray.init(address=address, logging_level=logging.WARNING, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise JobError(f"The Ray cluster at {address} cannot be joined: {error}") from error
+
+
+def nodes() -> list[Nodes]:
+    """What the autoscaler could provide, where there is one; otherwise what is alive."""
+    config = state.get_cluster_config()
+    if config is not None and config.node_group_configs:
+        return [
+            Nodes(group.resources.get("CPU", 0), group.resources.get("GPU", 0), count)
+            for group in config.node_group_configs
+            if (count := group.max_count if group.max_count >= 0 else _UNBOUNDED_GROUP)
+        ]
+    return [Nodes(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in ray.nodes() if n["Alive"]]
+
+
+def _embed(gpus: list[int] | None, wants_gpu: bool) -> None:
+    visible = NvidiaGPUAcceleratorManager.get_current_process_visible_accelerator_ids()
+    found = NvidiaGPUAcceleratorManager.get_current_node_num_accelerators()
+    if wants_gpu and not found and visible != [] and any(Path("/dev").glob("nvidia[0-9]*")):
+        raise JobError(
+            "This machine has an NVIDIA GPU, but its driver does not answer. "
+            "See what nvidia-smi says, or use device=cpu to train without it."
+        )
+    if gpus is not None:
+        ids = [str(index) for index in range(found)] if visible is None else visible[:found]
+        if missing := [index for index in gpus if index >= len(ids)]:
+            fix = f"They are numbered 0 to {len(ids) - 1}." if ids else "Remove device to train on the CPU."
+            raise InputError(f"device: there is no GPU {missing[0]}; this machine offers {len(ids)}. {fix}")
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(ids[index] for index in gpus)
+    os.environ["HOME"] = tempfile.gettempdir()  # see embedded_environment
+    try:
+        ray.init(
+            address="local",
+            num_cpus=cpu_count(),  # Ray's own count ignores taskset and Slurm
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            logging_level=logging.WARNING,
+            log_to_driver=False,
+            _temp_dir=tempfile.gettempdir(),
+        )
+    finally:
+        restore_home()

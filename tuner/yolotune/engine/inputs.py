@@ -1,0 +1,51 @@
+"""Brings a job's model and dataset to this machine, for the driver and for each worker alike."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from yolotune.data.prepare import Prepared, prepare
+from yolotune.domain.launch import Launch
+from yolotune.domain.record import Task
+from yolotune.engine.node_cache import fetched
+from yolotune.settings import Settings
+from yolotune.store.protocol import Store
+from yolotune.training.protocol import Family
+
+
+@dataclass(frozen=True)
+class Inputs:
+    model: Path
+    model_name: str
+    """As the user would name it to stock Ultralytics."""
+    data: Prepared
+
+
+def open_inputs(
+    launch: Launch,
+    store: Store,
+    family: Family,
+    held: ExitStack,
+    task: Task | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Inputs:
+    """What comes from the store stays on this node until `held` closes."""
+    job, settings = launch.job, Settings()
+
+    def fetch(key: str) -> Path:
+        return held.enter_context(fetched(store, key, settings.cache / "fetched", settings.cache_gb * 1e9))
+
+    def prepare_for(task: Task | None) -> Prepared:
+        archive = fetch(launch.data_key) if launch.data_key else None
+        source, cache = (str(archive), archive.parent) if archive else (job.data, settings.cache)
+        return prepare(
+            source, task=task, imgsz=job.imgsz, seed=job.seed, cache=cache, group_by=job.group_by, progress=progress
+        )
+
+    if job.model is None:
+        data = prepare_for(task)
+        name = family.default_model(data.dataset.task)
+        return Inputs(family.fetch_model(name, settings.cache), name, data)
+    model = fetch(launch.model_key) if launch.model_key else family.fetch_model(job.model, settings.cache)
+    return Inputs(model, job.model, prepare_for(task or family.model_task(model)))

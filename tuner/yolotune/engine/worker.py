@@ -1,0 +1,162 @@
+"""Runs one segment after another in a process that stays warm."""
+
+import math
+import os
+import shutil
+import socket
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import cast
+
+from yolotune.domain.errors import InputError, JobError
+from yolotune.domain.events import SegmentFinished, TrialScored
+from yolotune.domain.launch import Launch
+from yolotune.domain.measurements import Epoch
+from yolotune.domain.plan import Placement
+from yolotune.domain.record import Config, Record
+from yolotune.domain.setup import Setup
+from yolotune.engine.embedded import restore_home
+from yolotune.engine.inputs import open_inputs
+from yolotune.engine.mailbox import Position
+from yolotune.store.address import open_store
+from yolotune.store.jobs import StoredJob
+from yolotune.store.protocol import StoreError
+from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Family, Pace, Run, Trainer
+
+CHECKPOINT_SECONDS = 180
+"""A segment ends after this long, at its next epoch's end, and the rest follows as another: a crash loses no more."""
+RESAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Context:
+    """What every worker of a job needs to know."""
+
+    store: str
+    job_id: str
+    launch: Launch
+    setup: Setup
+    placement: Placement
+    family: str
+
+
+class Order(Record):
+    ticket: str
+    trial: int
+    score: bool
+    config: Config
+    seed: int
+    start: int
+    stop: int
+    key: str | None
+    keep_weights: bool
+
+
+class Fault(Record):
+    """The trainer raised. That is the job's fault, so neither a score nor worth a retry."""
+
+    message: str
+    traceback: str
+
+
+class Reply(Record):
+    body: SegmentFinished | TrialScored | Fault
+
+
+class Worker:
+    def __init__(self, context: Context) -> None:
+        restore_home()
+        self._context = context
+        self._stored = StoredJob(open_store(context.store), context.job_id)
+        self._held = ExitStack()
+
+    def probe(self) -> Pace | Fault:
+        try:
+            trainer = self._trainer
+            with _faults():
+                return trainer.probe()
+        except (InputError, JobError) as error:
+            return Fault(message=str(error), traceback=traceback.format_exc())
+
+    def run(self, order: Order, report: Callable[[Position], bool]) -> Reply:
+        """Raises where trying again may help, as when the store is down."""
+        if not report((order.start, None)) and not order.score:
+            return Reply(body=SegmentFinished(trial=order.trial, outcome="paused", epochs=[], key=order.key))
+        folder = Path(tempfile.mkdtemp(prefix="yolotune-segment-"))
+        try:
+            return Reply(body=self._score(order, folder) if order.score else self._train(order, folder, report))
+        except StoreError:
+            raise
+        except (InputError, JobError) as error:
+            return Reply(body=Fault(message=str(error), traceback=traceback.format_exc()))
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _train(self, order: Order, folder: Path, report: Callable[[Position], bool]) -> SegmentFinished:
+        trainer, store = self._trainer, self._stored.store
+        began = time.monotonic()
+        if order.key:
+            store.download(order.key, folder / CHECKPOINT)
+        epochs: list[Epoch] = []
+
+        def on_epoch(epoch: Epoch) -> bool:
+            epochs.append(epoch)
+            wanted = report((epoch.epoch, max(each.objective for each in epochs)))
+            return wanted and time.monotonic() - began < CHECKPOINT_SECONDS
+
+        run = Run(self._context.setup.arguments(order.config), order.seed, order.stop, folder, order.keep_weights)
+        with _faults():
+            outcome = trainer.train(run, on_epoch)
+        key = None
+        if outcome == "paused" or (outcome == "completed" and order.keep_weights):
+            key = self._stored.new_checkpoint_key(order.trial)
+            store.upload(key, folder / (CHECKPOINT if outcome == "paused" else WEIGHTS))
+        seconds = time.monotonic() - began
+        return SegmentFinished(
+            trial=order.trial, outcome=outcome, epochs=epochs, key=key, seconds=seconds, worker=_name()
+        )
+
+    def _score(self, order: Order, folder: Path) -> TrialScored:
+        assert order.key
+        trainer = self._trainer
+        self._stored.store.download(order.key, folder / WEIGHTS)
+        with _faults():
+            evaluation = trainer.score(folder / WEIGHTS, self._context.setup.scored_split, RESAMPLES)
+        return TrialScored(trial=order.trial, evaluation=evaluation)
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        context, setup = self._context, self._context.setup
+        if self._stored.read(Launch) is None:
+            raise JobError(
+                f"The node {socket.gethostname()} cannot see the store at {context.store}. "
+                "Set YOLOTUNE_STORE to an s3:// address, or to a folder that every node mounts."
+            )
+        family = cast(Family, import_module(context.family))
+        inputs = open_inputs(context.launch, self._stored.store, family, self._held, setup.dataset.task)
+        if inputs.data.dataset.digest != setup.dataset.digest:
+            raise JobError("The dataset has changed since the job began. Put it back as it was, or start a new job.")
+        gpu, threads = context.placement.gpus > 0, math.ceil(context.placement.cpus)
+        with _faults():
+            return family.open_trainer(setup, inputs.model, inputs.data.data, gpu=gpu, threads=threads)
+
+
+@contextmanager
+def _faults() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, JobError):
+        raise
+    except Exception as error:
+        raise JobError(f"{type(error).__name__}: {error}") from error
+
+
+def _name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"

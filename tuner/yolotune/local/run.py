@@ -1,0 +1,120 @@
+"""From a job to its result files."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import yaml
+
+from yolotune.domain.errors import InputError
+from yolotune.domain.history import History
+from yolotune.domain.job import Job
+from yolotune.domain.launch import Launch
+from yolotune.domain.result import Result
+from yolotune.domain.status import Status
+from yolotune.local.child import run_driver
+from yolotune.local.folder import STATE, claimed
+from yolotune.report import files
+from yolotune.search.recipes import check_recipe
+from yolotune.settings import Settings
+from yolotune.store.jobs import StoredJob
+
+Show = Callable[[Status], None]
+
+
+def run_job(job: Job, out: Path, show: Show, extend: bool = False) -> Result:
+    """Starts the job in `out`, or continues it there."""
+    check_recipe(job)
+    job = _with_absolute_paths(job)
+    with claimed(out) as (stored, lock):
+        if history := stored.journal().read():
+            _check_continues(history, job, extend)
+        try:
+            _drive(job, stored, lock, out, show)
+        except (KeyboardInterrupt, RuntimeError):
+            if history := stored.journal().read():
+                write_report(history, out)
+            raise
+        for name in files.NAMES:
+            (out / name).parent.mkdir(exist_ok=True)
+            stored.store.download(f"{stored.artifacts}/{name}", out / name)
+        history = stored.journal().read()
+        assert history
+        _point_settings_at_data(history, job, out)
+    return Result.model_validate_json((out / files.RESULT).read_bytes())
+
+
+def dry_run(job: Job, show: Show) -> Status:
+    """Plans the job from one timed epoch, and keeps nothing."""
+    check_recipe(job)
+    with tempfile.TemporaryDirectory() as folder, claimed(Path(folder)) as (stored, lock):
+        return _drive(_with_absolute_paths(job), stored, lock, Path(folder), show, "--dry-run")
+
+
+def write_report(history: History, out: Path) -> None:
+    for name, content in files.report_files(history).items():
+        (out / name).write_bytes(content)
+
+
+def _with_absolute_paths(job: Job) -> Job:
+    """Workers, and whoever repeats the winner, have other working folders."""
+    paths = {name: Path(given).expanduser() for name in ("data", "model") if (given := getattr(job, name))}
+    return job.model_copy(update={name: str(path.resolve()) for name, path in paths.items() if path.exists()})
+
+
+def _check_continues(history: History, job: Job, extend: bool) -> None:
+    history.check_same_job(job)
+    if history.plan is None or history.plan.budget == job.budget:
+        return
+    was = history.job.model_copy(update={"budget": history.plan.budget})
+    if not job.has_more_budget_than(was):
+        raise history.different_job(f"its budget is {was.budget}, which can only be raised, in the same unit")
+    if not extend:
+        raise InputError(
+            f"This folder holds a job with a budget of {was.budget}, not {job.budget}. "
+            "Add --extend to give it the larger budget, or use another --out for a new job."
+        )
+
+
+def _drive(job: Job, stored: StoredJob, lock: int, out: Path, show: Show, *options: str) -> Status:
+    if address := Settings().ray_address:
+        show(Status(activity="sending the dataset to the store"))
+        stored.write(_launch_on_cluster(job, stored))
+        options += ("--ray-address", address)
+    else:
+        stored.write(Launch(job=job))
+    return run_driver(stored, options, lock, out / STATE / "driver.log", show)
+
+
+def _launch_on_cluster(job: Job, stored: StoredJob) -> Launch:
+    """Its nodes need not share our disk."""
+    from yolotune.data.archive import pack
+
+    def send(path: Path) -> str:
+        with path.open("rb") as file:
+            key = f"{stored.folder}/inputs/{hashlib.file_digest(file, 'sha256').hexdigest()}/{path.name}"
+        if not stored.store.exists(key):
+            stored.store.upload(key, path)
+        return key
+
+    cache = Settings().cache
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache) as folder:
+        pack(job.data, Path(folder, "dataset.tar"), cache=cache)
+        data_key = send(Path(folder, "dataset.tar"))
+    is_file = job.model is not None and Path(job.model).is_file()
+    return Launch(job=job, data_key=data_key, model_key=send(Path(str(job.model))) if is_file else None)
+
+
+def _point_settings_at_data(history: History, job: Job, out: Path) -> None:
+    """Where stock Ultralytics would read the user's dataset otherwise than we did, it gets our copy."""
+    from yolotune.data.prepare import prepare
+
+    task = history.setup.dataset.task
+    data = prepare(job.data, task=task, imgsz=job.imgsz, seed=job.seed, cache=Settings().cache, group_by=job.group_by)
+    settings = yaml.safe_load((out / files.SETTINGS).read_bytes())
+    settings["data"] = str(data.stock or data.export(out.resolve() / "dataset"))
+    if job.model:
+        settings["model"] = job.model  # it may have moved since the job ended
+    (out / files.SETTINGS).write_bytes(files.settings_yaml(settings))

@@ -1,0 +1,43 @@
+"""The trial table."""
+
+import csv
+import io
+import json
+
+from pydantic import JsonValue
+
+from yolotune.domain.history import History
+from yolotune.domain.record import Config
+
+FIXED_COLUMNS = ("trial", "stage", "state", "epochs_trained", "objective", "seed", "seconds")
+
+
+def trial_rows(history: History) -> list[Config]:
+    """A setting that a trial did not search shows the value that it was given, or is empty if left at its default."""
+    setup = history.setup
+    names = list(dict.fromkeys([*setup.space.dimensions, *setup.baseline]))
+    rows = []
+    for trial in history.trials.values():
+        objective = None if trial.has_failed else trial.best
+        facts = (trial.number, trial.stage, trial.state, trial.epochs, objective, trial.seed, round(trial.seconds, 2))
+        arguments = setup.arguments(trial.config)
+        row: Config = dict(zip(FIXED_COLUMNS, facts, strict=True))
+        rows.append(row | {name: arguments.get(name) for name in names})
+    return rows
+
+
+def trials_csv(history: History) -> str:
+    rows = trial_rows(history)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0] if rows else FIXED_COLUMNS)
+    writer.writerows([_cell(value) for value in row.values()] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: JsonValue) -> JsonValue:
+    if isinstance(value, list | dict):
+        return json.dumps(value)
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return "'" + value  # or a spreadsheet would run it
+    return value

@@ -1,0 +1,86 @@
+"""What the confirmation takes of a budget, and what that leaves for the search."""
+
+import math
+
+from yolotune.domain.errors import InputError
+from yolotune.domain.history import History
+from yolotune.domain.job import Job, read_duration
+from yolotune.domain.trial import BASELINE, CONFIRM
+
+_MARGIN = 1.15
+"""On every estimate of time: settings differ in speed, and workers wait for one another."""
+_CLOSING_SECONDS = 5.0
+"""For the result files."""
+
+
+def confirm_seeds(job: Job, trainings: float) -> int:
+    return job.confirm_seeds or (3 if trainings >= 15 else 2 if trainings >= 8 else 1)
+
+
+def check_budget(job: Job, trainings: float) -> None:
+    repeats = 2 * confirm_seeds(job, trainings)
+    if trainings < repeats + 1:
+        fewer = ", or lower confirm_seeds" if repeats > 2 else ""
+        raise InputError(
+            f"budget: {trainings:g} full trainings is too few. Confirming the result takes {repeats}, and the search "
+            f"needs at least 1. Use budget={repeats + 1} or more{fewer}."
+        )
+
+
+def trainings_within(job: Job, seconds: float, training_seconds: float, workers: int) -> float:
+    """What a wall-time budget buys, when `seconds` of it remain."""
+    seeds = confirm_seeds(job, seconds * workers / (training_seconds * _MARGIN))
+    reserve = _confirmation_seconds(2 * seeds, training_seconds, workers)
+    one_training = training_seconds * _MARGIN
+    if seconds < reserve + one_training:
+        assert job.wall_seconds
+        least = job.wall_seconds - seconds + reserve + one_training
+        raise InputError(
+            f"budget: {job.budget} is too short. One full training takes about {training_seconds / 60:.1f} minutes "
+            f"here, and the least that a job needs is a search and its confirmation. "
+            f"Use budget={math.ceil(least / 60)}m or more, or fewer epochs."
+        )
+    return 2 * seeds + (seconds - reserve) * workers / one_training
+
+
+def search_allowance(history: History, workers: int) -> int:
+    """The epochs that the search may spend in all. Under wall time it follows the speed measured so far."""
+    plan, epochs = history.plan, history.setup.epochs
+    assert plan
+    if not isinstance(plan.budget, str):
+        repeats = history.committed[BASELINE] + history.committed[CONFIRM]
+        return plan.epochs - repeats - _repeats_to_start(history) * epochs
+    affordable = max(search_seconds_left(history, workers), 0) * workers / (training_seconds(history) * _MARGIN)
+    return sum(trial.spent for trial in history.searched) + int(affordable * epochs)
+
+
+def search_seconds_left(history: History, workers: int) -> float:
+    """Until a wall-time budget has only the confirmation's reserve left."""
+    if (wall := wall_seconds(history)) is None:
+        return math.inf
+    pace = training_seconds(history)
+    if leader := history.leader():  # the winner's settings may train more slowly than the average
+        pace = max(pace, leader.seconds / leader.epochs * history.setup.epochs)
+    repeats = _repeats_to_start(history) + sum(trial.is_repeat for trial in history.pending.values())
+    return wall - history.seconds - _confirmation_seconds(repeats, pace, workers)
+
+
+def wall_seconds(history: History) -> float | None:
+    assert history.plan
+    return read_duration(history.plan.budget) if isinstance(history.plan.budget, str) else None
+
+
+def training_seconds(history: History) -> float:
+    """One full training on one worker. The timed epoch counts as one more among those that the job has run."""
+    assert history.plan and history.plan.training_seconds
+    epochs = history.setup.epochs
+    return (history.worker_seconds + history.plan.training_seconds / epochs) / (history.spent + 1) * epochs
+
+
+def _repeats_to_start(history: History) -> int:
+    assert history.plan
+    return 2 * history.plan.confirm_seeds - len(history.by_stage[BASELINE])
+
+
+def _confirmation_seconds(repeats: int, training_seconds: float, workers: int) -> float:
+    return math.ceil(repeats / workers) * training_seconds * _MARGIN + _CLOSING_SECONDS

@@ -1,0 +1,112 @@
+"""Asynchronous successive halving (Li et al. 2020, "A System for Massively Parallel Hyperparameter Tuning").
+
+It departs from the paper to suit small budgets. The number of trials on each rung is planned from the allowance, and
+a rung is filled before its survivors are promoted; only a worker that would otherwise wait promotes early.
+"""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import pairwise
+
+from yolotune.domain.events import TrialPromoted, TrialsCut
+from yolotune.domain.history import History
+from yolotune.domain.plan import PlanRow
+from yolotune.domain.trial import Trial
+from yolotune.search.promotion import standings, survivors
+from yolotune.search.proposal import propose
+from yolotune.search.samplers.protocol import Sampler
+from yolotune.search.stages import Decision
+
+_WITNESSES = 4
+"""How many trials must tie on the first rung before it moves."""
+
+
+def rung_epochs(first: int, last: int, eta: float) -> list[int]:
+    """From `first` to `last` in equal ratios of at most `eta`."""
+    steps = math.ceil(math.log(last / first, eta) - 1e-9)
+    return sorted({round(first * (last / first) ** (step / steps)) for step in range(steps)} | {last})
+
+
+@dataclass(frozen=True)
+class Ladder:
+    name: str
+    sampler: Sampler
+    first: int
+    epochs: int
+    allowance: int
+    eta: float
+    """One trial in this many goes on to the next rung."""
+
+    def plan(self) -> list[PlanRow]:
+        return self._rungs(self.first)
+
+    def decide(self, history: History, left: int) -> Decision | None:
+        trials = history.by_stage[self.name]
+        rungs = self._rungs(self._first_cut(trials))
+        if not rungs:
+            return None
+        return self._cut(trials, rungs) or self._fill(history, rungs, left) or self._promote(trials, rungs, left)
+
+    def _rungs(self, first: int) -> list[PlanRow]:
+        """The widest ladder that the allowance pays for, less its top rungs if it would otherwise choose among few."""
+        stops = rung_epochs(first, self.epochs, self.eta)
+
+        def ladder(width: int) -> list[PlanRow]:
+            return [
+                PlanRow(stage=self.name, trials=max(1, round(width / self.eta**rung)), start=start, stop=stop)
+                for rung, (start, stop) in enumerate(pairwise([0, *stops]))
+            ]
+
+        while True:
+            widths = range(1, self.allowance // first + 1)
+            width = bisect_right(widths, self.allowance, key=lambda width: sum(row.epochs for row in ladder(width)))
+            if width >= 2 or len(stops) == 1:
+                return ladder(width) if width else []
+            stops.pop()
+
+    def _first_cut(self, trials: list[Trial]) -> int:
+        """Later than planned, for as long as the scores there cannot tell survivors from the worst."""
+        epoch = self.first
+        while epoch < min(self.epochs, self.allowance):
+            ranked = standings(trials, epoch)
+            places = math.ceil(len(ranked) / self.eta)
+            if len(ranked) < _WITNESSES or survivors(ranked, epoch, places) < len(ranked):
+                break
+            epoch = min(math.ceil(epoch * 1.5), self.epochs, self.allowance)
+        return epoch
+
+    def _cut(self, trials: list[Trial], rungs: list[PlanRow]) -> Decision | None:
+        """A rank can only fall, so a trial outside the places is cut at once, which frees its checkpoint."""
+        for rung, above in pairwise(rungs):
+            ranked = standings(trials, rung.stop)
+            if cut := _paused_below(ranked[survivors(ranked, rung.stop, above.trials) :], above.stop):
+                return TrialsCut(trials=[trial.number for trial in cut])
+        return None
+
+    def _fill(self, history: History, rungs: list[PlanRow], left: int) -> Decision | None:
+        first, trials = rungs[0], history.by_stage[self.name]
+        for trial in _paused_below(trials, first.stop):
+            if first.stop - trial.epochs <= left:
+                return TrialPromoted(trial=trial.number, target=first.stop)
+        # Counted in epochs, so that a trial which fails early makes room for another.
+        used = sum(min(trial.committed, first.stop) for trial in trials)
+        if used + first.stop <= first.epochs and first.stop <= left:
+            return propose(history, self.name, self.sampler, first.stop)
+        return None
+
+    def _promote(self, trials: list[Trial], rungs: list[PlanRow], left: int) -> Decision | None:
+        for rung, above in pairwise(rungs):
+            ranked = standings(trials, rung.stop)
+            if any(trial.is_pending and trial.epochs < rung.stop for trial in trials):
+                places = above.trials * len(ranked) // max(rung.trials, len(ranked) + 1)
+            else:
+                places = survivors(ranked, rung.stop, above.trials)
+            for trial in _paused_below(ranked[:places], above.stop):
+                if rungs[-1].stop - trial.epochs <= left:  # however many tie, one can still reach the top
+                    return TrialPromoted(trial=trial.number, target=above.stop)
+        return None
+
+
+def _paused_below(trials: list[Trial], epoch: int) -> list[Trial]:
+    return [trial for trial in trials if trial.state == "paused" and trial.epochs < epoch]

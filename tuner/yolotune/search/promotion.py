@@ -1,0 +1,32 @@
+"""Who survives a rung."""
+
+import math
+from collections.abc import Iterable
+
+from yolotune.domain.trial import Trial
+
+ZERO = 1e-3
+"""Scores below this are a model that finds nothing yet, and say nothing about which will learn."""
+
+
+def level(trial: Trial, epoch: int) -> float:
+    score = trial.score_at(epoch)
+    return 0.0 if abs(score) < ZERO else score
+
+
+def standings(trials: Iterable[Trial], epoch: int) -> list[Trial]:
+    """Those that reached the rung, best first. Validation loss orders equal scores, for when not all can be paid for."""
+
+    def order(trial: Trial) -> tuple[float, float]:
+        loss = trial.curve[min(epoch, trial.epochs) - 1].val_loss
+        return -level(trial, epoch), math.inf if loss is None else loss
+
+    return sorted((trial for trial in trials if trial.has_reached(epoch)), key=order)
+
+
+def survivors(ranked: list[Trial], epoch: int, places: int) -> int:
+    """How many of the standings go on: the places, and everyone tied with the last of them."""
+    if places >= len(ranked):
+        return len(ranked)
+    last = level(ranked[places - 1], epoch)
+    return sum(level(trial, epoch) >= last for trial in ranked)

@@ -1,0 +1,120 @@
+"""The recipes: each is a short list of stages, sized to the budget."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import Field, ValidationError, field_validator
+
+from yolotune.domain.errors import InputError, explain, suggest
+from yolotune.domain.job import Job
+from yolotune.domain.record import Specification
+from yolotune.search.budget import check_budget
+from yolotune.search.ladder import Ladder, rung_epochs
+from yolotune.search.samplers.priors import PriorsFirst
+from yolotune.search.samplers.protocol import Sampler
+from yolotune.search.samplers.random import Random
+from yolotune.search.samplers.table import SEARCHERS, Searcher
+from yolotune.search.stages import FullTrainings, Stage
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a recipe plans for."""
+
+    epochs: int
+    pretrained: bool
+    allowance: int
+    """The epochs that the search may spend."""
+
+
+class NoOptions(Specification):
+    pass
+
+
+class Screening(Specification):
+    eta: float = Field(default=3, ge=1.5, le=10, description="One trial in this many survives a rung.")
+    first_rung: int | None = Field(default=None, ge=1, description="The epoch of the first cut.")
+
+    def first(self, brief: Brief) -> int:
+        """Fine-tuning shows its promise sooner than training from scratch; neither does during the warm-up."""
+        usual = max(math.ceil(brief.epochs / (9 if brief.pretrained else 4)), min(4, brief.epochs // 2))
+        return min(self.first_rung or usual, brief.epochs)
+
+
+class ScreeningThenModel(Screening):
+    searcher: str = "gp"
+    refine: float = Field(default=0.25, ge=0, le=0.9, description="The share of the search kept for full trainings.")
+
+    @field_validator("searcher")
+    @classmethod
+    def _check_searcher(cls, name: str) -> str:
+        if name not in SEARCHERS:
+            raise ValueError(f"{name!r} is not a searcher. {suggest(name, SEARCHERS)}")
+        return name
+
+
+def _ladder(brief: Brief, options: Screening, sampler: Sampler, allowance: int) -> list[Stage]:
+    return [Ladder("screen", sampler, options.first(brief), brief.epochs, allowance, options.eta)]
+
+
+def _brackets(brief: Brief, options: Screening, sampler: Sampler, allowance: int) -> list[Stage]:
+    """Hyperband (Li et al. 2018): equal ladders that start ever later, as many as can have two trainings each."""
+    firsts = rung_epochs(options.first(brief), brief.epochs, options.eta)[: max(1, allowance // (2 * brief.epochs))]
+    return [
+        Ladder(f"screen-{number}", sampler, first, brief.epochs, allowance // len(firsts), options.eta)
+        for number, first in enumerate(firsts, 1)
+    ]
+
+
+def _then_refine(screen: Callable[..., list[Stage]], brief: Brief, options: ScreeningThenModel) -> list[Stage]:
+    model = PriorsFirst(Searcher(options.searcher))
+    refine = int(options.refine * brief.allowance / brief.epochs) * brief.epochs
+    return [
+        *screen(brief, options, model, brief.allowance - refine),
+        FullTrainings("refine", model, brief.epochs, refine),
+    ]
+
+
+def _full_trainings(brief: Brief, sampler: Sampler) -> list[Stage]:
+    return [FullTrainings("search", sampler, brief.epochs, brief.allowance)]
+
+
+Options = TypeVar("Options", bound=Specification)
+
+
+@dataclass(frozen=True)
+class Recipe(Generic[Options]):
+    options: type[Options]
+    stages: Callable[[Brief, Options], list[Stage]]
+
+
+RECIPES: dict[str, Recipe[Any]] = {
+    "asha-bo": Recipe(ScreeningThenModel, lambda brief, options: _then_refine(_ladder, brief, options)),
+    "hyperband-bo": Recipe(ScreeningThenModel, lambda brief, options: _then_refine(_brackets, brief, options)),
+    "asha": Recipe(Screening, lambda brief, options: _ladder(brief, options, Random(), brief.allowance)),
+    "hyperband": Recipe(Screening, lambda brief, options: _brackets(brief, options, Random(), brief.allowance)),
+    "bo": Recipe(NoOptions, lambda brief, _: _full_trainings(brief, PriorsFirst(Searcher("gp"), initial=5))),
+    "tpe": Recipe(NoOptions, lambda brief, _: _full_trainings(brief, PriorsFirst(Searcher("tpe"), initial=5))),
+    "random": Recipe(NoOptions, lambda brief, _: _full_trainings(brief, Random())),
+}
+
+
+def stages_of(job: Job, brief: Brief) -> list[Stage]:
+    if job.recipe not in RECIPES:
+        raise InputError(f"recipe: {job.recipe!r} is not a recipe. {suggest(job.recipe, RECIPES)}")
+    recipe = RECIPES[job.recipe]
+    if job.options and recipe.options is NoOptions:
+        raise InputError(f"options: the recipe {job.recipe} has none. Remove {', '.join(job.options)}.")
+    try:
+        return recipe.stages(brief, recipe.options.model_validate(job.options))
+    except ValidationError as error:
+        raise explain(error, "options") from None
+
+
+def check_recipe(job: Job) -> None:
+    """Refuses what can be refused before the dataset or the model has been read."""
+    stages_of(job, Brief(job.epochs, pretrained=True, allowance=job.epochs))
+    if isinstance(job.budget, float):
+        check_budget(job, job.budget)
