@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from yolotune.cli import run
+from yolotune.cli import check, run
 
 app = typer.Typer(
     help="Find the best training settings for a YOLO model, and prove the gain.",
@@ -15,6 +15,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(run.demo)
+app.command()(check.check)
 app.command()(run.report)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import regex
 
-from yolotune.data.problems import Problems
+from yolotune.data.problems import Problems, some
 from yolotune.data.scan import Item
 from yolotune.data.twins import Pair
 from yolotune.domain.errors import InputError
@@ -14,6 +14,7 @@ from yolotune.domain.record import Split
 
 TestOrigin = Literal["given", "held out of val", "made"] | None
 MIN_VAL_TO_HOLD_OUT = 90
+_MIN_RUN = 4
 _MADE: dict[Split, float] = {"train": 0.64, "val": 0.16, "test": 0.20}
 _HELD_OUT: dict[Split, float] = {"val": 2 / 3, "test": 1 / 3}
 _WORDS: dict[Split, str] = {"train": "training", "val": "validation", "test": "test"}
@@ -50,10 +51,20 @@ def complete_splits(items: list[Item], twins: list[Pair], keys: list[str], seed:
     pool: Split = "val" if sizes["val"] else "train"
     shares = _HELD_OUT if sizes["val"] else _MADE
     groups = _groups(items, pool, twins, keys)
-    if len(groups) >= len(shares):
-        _deal(groups, shares, seed)
+    dealt = _deal(groups, shares, seed)
+    if not dealt and not keys and not sizes["val"]:
+        # One video or one fixed camera. Runs of neighbours leak least, and what does leak is reported.
+        run = max(len(items) // 25, _MIN_RUN)
+        runs = [group[start : start + run] for group in groups for start in range(0, len(group), run)]
+        dealt = _deal(runs, shares, seed)
+    if dealt or (keys and len(groups) >= len(shares)):
         return "held out of val" if sizes["val"] else "made"
-    cause = f"the {sizes[pool]:,} pictures form only {len(groups)} set(s) of near copies{' or groups' * bool(keys)}"
+    for group in groups:
+        for item in group:
+            item.split = pool
+    cause = (
+        f"the {sizes[pool]:,} pictures form too few sets of near copies{' or groups' * bool(keys)} ({len(groups):,})"
+    )
     if sizes["val"]:
         problems.warn("no-test", None, f"No test pictures can be held out of validation: {cause}.")
     else:
@@ -80,8 +91,11 @@ def _groups(items: list[Item], pool: Split, twins: list[Pair], keys: list[str]) 
     return list(groups.values())
 
 
-def _deal(groups: list[list[Item]], shares: dict[Split, float], seed: int) -> None:
-    """Iterative stratification (Sechidis et al. 2011), by group: each goes where its rarest class is most wanted."""
+def _deal(groups: list[list[Item]], shares: dict[Split, float], seed: int) -> bool:
+    """Iterative stratification (Sechidis et al. 2011), by group: each goes where its rarest class is most wanted.
+
+    Returns whether every split got a fair part of its share, and the first one every class that is not rare.
+    """
     counts = [Counter(row[0] for item in group for row in item.rows) or Counter({-1.0: len(group)}) for group in groups]
     totals: Counter[float] = Counter()
     for count in counts:
@@ -94,10 +108,12 @@ def _deal(groups: list[list[Item]], shares: dict[Split, float], seed: int) -> No
     # A large group goes first, while there is still room for it.
     order = [(-(len(group) * 20 // pictures), totals[rarest[i]], rng.random(), i) for i, group in enumerate(groups)]
 
-    empty = list(shares)
+    empty, first = list(shares), next(iter(shares))
     for done, (*_, index) in enumerate(sorted(order)):
         group, label = groups[index], rarest[index]
         choices = [split for split in shares if room[split] >= len(group) / 2] or [max(room, key=room.__getitem__)]
+        if counts[index][label] == totals[label]:  # or the class would be scored without being learnt
+            choices = [first]
         if len(groups) - done <= len(empty):
             choices = empty
         split = max(choices, key=lambda split: (round(wanted[split][label] / shares[split], 6), room[split]))
@@ -107,6 +123,8 @@ def _deal(groups: list[list[Item]], shares: dict[Split, float], seed: int) -> No
             wanted[split][other_label] -= number
         for item in group:
             item.split = split
+    filled = all(room[split] < 0.7 * share * pictures for split, share in shares.items())
+    return filled and all(wanted[first][label] < shares[first] * total for label, total in totals.items() if total > 9)
 
 
 def report_leakage(items: list[Item], twins: list[Pair], keys: list[str], problems: Problems) -> None:
@@ -115,19 +133,19 @@ def report_leakage(items: list[Item], twins: list[Pair], keys: list[str], proble
     for seen, scored in leaks:
         copies: dict[int, int] = {}
         for pair in twins:
-            for one, other in (pair, pair[::-1]):
-                if items[one].split == scored and items[other].split == seen:
-                    copies.setdefault(one, other)
+            for copy, original in (pair, pair[::-1]):
+                if items[copy].split == scored and items[original].split == seen:
+                    copies.setdefault(copy, original)
         share = f"of the {sizes[scored]:,} {_WORDS[scored]} pictures"
         effect = f"so {_WORDS[scored]} scores will be too high"
         if copies:
-            examples = [(items[one].name, items[other].name) for one, other in sorted(copies.items())[:3]]
-            others = "".join(f" So is {one} as {other}." for one, other in examples[1:])
+            (one, other), *others = ((items[a].name, items[b].name) for a, b in sorted(copies.items()))
             message = (
-                f"it is the same, or nearly, as {examples[0][1]}.{others} In all, {len(copies):,} {share} have a copy "
-                f"in {_WORDS[seen]}, {effect}. Keep each set of copies in one split."
+                f"it is the same, or nearly, as {other}. In all, {len(copies):,} {share} "
+                f"{'have' if others else 'has'} a copy in {_WORDS[seen]}, {effect}. Keep copies in one split."
             )
-            problems.warn("leakage", examples[0][0], message, topic=f"{seen} {scored}")
+            message += f" Also: {some([name for name, _ in others], 2)}." if others else ""
+            problems.warn("leakage", one, message, topic=f"{seen} {scored}")
         groups = {key for key, item in zip(keys, items, strict=False) if item.split == seen}
         if shared := [index for index, key in enumerate(keys) if items[index].split == scored and key in groups]:
             message = (

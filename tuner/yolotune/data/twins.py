@@ -1,7 +1,7 @@
 """Finds pairs of pictures that are the same, or nearly: copies, augmented copies and neighbouring video frames.
 
-Pictures from one fixed camera look alike without being copies, so looking alike is not enough: either no part of the
-two differs, or their objects are the same too.
+Pictures from one fixed camera look alike without being copies, so looking alike is not enough: the labels must agree
+too, and the less alike the pictures are, the more closely.
 """
 
 import re
@@ -18,6 +18,7 @@ from yolotune.data.pictures import THUMBNAIL
 from yolotune.data.progress import Progress, counted
 from yolotune.data.scan import Item
 from yolotune.data.tree import stem
+from yolotune.data.warped import find_warped
 from yolotune.domain.record import Task
 
 Pair = tuple[int, int]
@@ -30,15 +31,16 @@ _TREES = 6
 _ALL_PAIRS = 2048  # up to this many pictures, every pair is compared
 _NEIGHBOURS = 3
 _ALIKE = 0.85  # the likeness of two sketches from which a pair is looked at
-_SAME_DETAIL = 0.95  # the likeness of fine detail from which pictures without objects are twins
-_SAME_EVERYWHERE = 0.12  # in standard deviations of brightness: no spot differs by more
-_SHARED_OBJECTS = 0.8
+_SAME_DETAIL = 0.95  # two pictures look the same if their fine detail correlates this well,
+_SAME_SPOTS = 1.0  # and no spot differs by more standard deviations of brightness
+_SAME_PLACE = 0.3  # of an object's own size
+_MOST_OBJECTS = 0.75
 _COPY_MARK = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.\w+$|[-_ ]aug(mented)?[-_ ]?\d*$", re.IGNORECASE)
 
 
 def find_twins(items: list[Item], thumbnails: Array, task: Task, progress: Progress) -> list[Pair]:
     """Positions in `items`. Not every pair in a set of copies is listed, but enough to link them."""
-    twins = set(_with_equal_keys([item.sha256 for item in items]))
+    twins = {*_with_equal_keys([item.sha256 or None for item in items]), *find_warped(items, thumbnails, task)}
     sources = [_COPY_MARK.sub("", stem(item.name)) for item in items]
     copied = {source for source, item in zip(sources, items, strict=True) if source != stem(item.name)}
     for first, second in _with_equal_keys([source if source in copied else None for source in sources]):
@@ -50,12 +52,11 @@ def find_twins(items: list[Item], thumbnails: Array, task: Task, progress: Progr
         batch = candidates[start : start + 1024]
         for (first, second, pose), spot, detail in zip(batch.tolist(), *_compare(thumbnails, batch), strict=True):
             one, other = items[first], items[second]
-            if spot < _SAME_EVERYWHERE:
-                same = True
-            elif task == "classify" or not (one.rows and other.rows):
-                same = detail > _SAME_DETAIL and one.rows == other.rows
+            looks_same = spot < _SAME_SPOTS and detail > _SAME_DETAIL
+            if task == "classify" or not (one.rows and other.rows):
+                same = looks_same and one.rows == other.rows
             else:
-                same = detail > 0.5 and _same_objects(one, other, pose, task)
+                same = detail > 0.5 and _objects_agree(one, other, pose, task, _MOST_OBJECTS if looks_same else 1)
             if same:
                 twins.add((min(first, second), max(first, second)))
     return sorted(twins)
@@ -73,10 +74,7 @@ def _with_equal_keys(keys: list[Any]) -> Iterator[Pair]:
 
 def _could_be_augmented(one: Item, other: Item, source: str) -> bool:
     """For copies that are named after one source picture. Unrelated uploads can share a short name such as `1`."""
-    if len(source) >= 24:
-        return True
-    ours, theirs = (Counter(row[0] for row in item.rows) for item in (one, other))
-    return (ours & theirs).total() >= _SHARED_OBJECTS * max(ours.total(), theirs.total())
+    return len(source) >= 24 or _shared_classes(one, other) >= _MOST_OBJECTS
 
 
 def _posed(squares: Array, pose: int) -> Array:
@@ -168,14 +166,21 @@ def _standard(squares: Array) -> Array:
     return np.asarray(squares / (np.sqrt((squares**2).mean(axis=(1, 2), keepdims=True)) + 1e-9))
 
 
-def _same_objects(one: Item, other: Item, pose: int, task: Task) -> bool:
-    """Whether every object has a partner of its class that it overlaps well, with the second picture in that pose."""
-    if sorted(row[0] for row in one.rows) != sorted(row[0] for row in other.rows):
+def _objects_agree(one: Item, other: Item, pose: int, task: Task, share: float) -> bool:
+    """Whether that share of the objects have a partner of their class in their place, with the second so posed."""
+    if _shared_classes(one, other) < share:
         return False
     ours, theirs = (np.array([(row[0], *box_of(row, task)) for row in item.rows[:1000]]) for item in (one, other))
     for column in (1, 2):
         theirs[:, column] = 1 - theirs[:, column] if pose & column else theirs[:, column]
     theirs = theirs[:, [0, 2, 1, 4, 3]] if pose & 4 else theirs
     ours, theirs = ours[:, None], theirs[None]
-    near = np.abs(ours[..., 1:3] - theirs[..., 1:3]) < 0.25 * (ours[..., 3:] + theirs[..., 3:])
-    return bool((near.all(axis=2) & (ours[..., 0] == theirs[..., 0])).any(axis=1).all())
+    near = np.abs(ours[..., 1:3] - theirs[..., 1:3]) < _SAME_PLACE * (ours[..., 3:] + theirs[..., 3:]) / 2
+    partners = near.all(axis=2) & (ours[..., 0] == theirs[..., 0])
+    return bool(min(partners.any(axis=0).mean(), partners.any(axis=1).mean()) >= share)
+
+
+def _shared_classes(one: Item, other: Item) -> float:
+    """The share of objects that could be paired off by class alone."""
+    ours, theirs = (Counter([row[0] for row in item.rows]) for item in (one, other))
+    return 1 if ours == theirs else (ours & theirs).total() / max(ours.total(), theirs.total())

@@ -41,8 +41,8 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
     name = ""
     try:
         categories = {}
-        for name, document in documents.items():
-            for category in _real_categories(document):
+        for name in documents:
+            for category in _real_categories(documents[name]):
                 categories.setdefault(str(category["name"]), category)
         listing.classes = list(categories)
         for name, document in documents.items():

@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from itertools import takewhile
 
 from yolotune.data.formats.yolo_files import pictures_in
 from yolotune.data.listing import Sample, split_named
@@ -38,10 +39,10 @@ class Gallery:
         ranked = []
         for name in self._by_stem.get(stem(steps[-1])) or self._by_stem.get(steps[-1], []):
             folders, its_split = fold(name).split("/")[:-1], split_named(os.path.dirname(name))
-            shared_end = len(os.path.commonprefix([folders[::-1], steps[-2::-1]]))
+            shared_end = _shared_start(folders[::-1], steps[-2::-1])
             if split and its_split not in (split, None) and split in self._splits and not shared_end:
                 continue  # a namesake in another split is another picture
-            nearness = len(os.path.commonprefix([folders, fold(home).split("/")]))
+            nearness = _shared_start(folders, fold(home).split("/"))
             ranked.append(((shared_end, its_split == split, nearness, suffix(name) == suffix(written)), name))
         ranked.sort(reverse=True)
         if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
@@ -63,3 +64,7 @@ class Gallery:
         for name in self._paths:
             if name not in used:
                 self._problems.warn("unlabelled-picture", name, "left out, because no annotation names it.")
+
+
+def _shared_start(one: list[str], other: list[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
