@@ -68,8 +68,8 @@ def count_splits(items: list[Item], classes: list[str], problems: Problems) -> d
     for split, size in splits.items():
         missing = [name for label, name in enumerate(classes) if not size.per_class[label] and label not in unused]
         if missing and size.objects:
-            effect = "the model cannot learn" if split == "train" else "its scores say nothing about"
-            problems.warn("missing-class", None, f"The {split} split lacks, so {effect}: {some(missing)}.", topic=split)
+            effect = "the model cannot learn that" if split == "train" else "its scores leave that out"
+            problems.warn("missing-class", None, f"The {split} split has no {some(missing)}, so {effect}.", topic=split)
     if "val" in splits and splits["val"].images < MIN_VAL_PICTURES:
         message = (
             f"With {splits['val'].images} validation pictures, luck can outweigh the difference between two trials. "

@@ -31,8 +31,8 @@ _TREES = 6
 _ALL_PAIRS = 2048  # up to this many pictures, every pair is compared
 _NEIGHBOURS = 3
 _ALIKE = 0.85  # the likeness of two sketches from which a pair is looked at
-_SAME_DETAIL = 0.95  # two pictures look the same if their fine detail correlates this well,
-_SAME_SPOTS = 1.0  # and no spot differs by more standard deviations of brightness
+_SAME_DETAIL = 0.6  # copies give 0.95, a pan of 2% gives 0.7, and one object on two grounds gives under 0.5
+_BOLD = 4  # grey levels
 _SAME_PLACE = 0.3  # of an object's own size
 _MOST_OBJECTS = 0.75
 _COPY_MARK = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.\w+$|[-_ ]aug(mented)?[-_ ]?\d*$", re.IGNORECASE)
@@ -52,11 +52,14 @@ def find_twins(items: list[Item], thumbnails: Array, task: Task, progress: Progr
         batch = candidates[start : start + 1024]
         for (first, second, pose), spot, detail in zip(batch.tolist(), *_compare(thumbnails, batch), strict=True):
             one, other = items[first], items[second]
-            looks_same = spot < _SAME_SPOTS and detail > _SAME_DETAIL
+            if detail < _SAME_DETAIL:
+                continue
+            # A camera that moves changes everything a little. One spot that differs more than that is a new subject.
+            looks_same = spot < 0.7 + 4 * (1 - detail)
             if task == "classify" or not (one.rows and other.rows):
                 same = looks_same and one.rows == other.rows
             else:
-                same = detail > 0.5 and _objects_agree(one, other, pose, task, _MOST_OBJECTS if looks_same else 1)
+                same = _objects_agree(one, other, pose, task, _MOST_OBJECTS if looks_same else 1)
             if same:
                 twins.add((min(first, second), max(first, second)))
     return sorted(twins)
@@ -151,14 +154,18 @@ def _look_alikes(sketches: Array, in_train: Array, progress: Progress) -> Array:
 
 
 def _compare(thumbnails: Array, pairs: Array) -> tuple[list[float], list[float]]:
-    """For each pair, the largest difference at any spot, and the likeness of their fine detail."""
+    """For each pair, the largest difference at any spot in standard deviations, and how their detail correlates."""
     ours, theirs = thumbnails[pairs[:, 0]].astype(float), thumbnails[pairs[:, 1]].astype(float)
     for pose in range(1, 8):
         theirs[pairs[:, 2] == pose] = _posed(theirs[pairs[:, 2] == pose], pose)
     spot = np.abs(_standard(ours) - _standard(theirs)).max(axis=(1, 2))
-    coarse = _waves()[:4].T @ _waves()[:4]
-    details = [_standard(square - coarse @ square @ coarse) for square in (ours, theirs)]
-    return spot.tolist(), (details[0] * details[1]).mean(axis=(1, 2)).tolist()
+    return spot.tolist(), (_detail(ours) * _detail(theirs)).mean(axis=(1, 2)).tolist()
+
+
+def _detail(squares: Array) -> Array:
+    """Each spot against those around it, capped so that one bold object cannot outweigh a different background."""
+    around = squares[:, :-4, 2:-2] + squares[:, 4:, 2:-2] + squares[:, 2:-2, :-4] + squares[:, 2:-2, 4:]
+    return _standard(np.clip(squares[:, 2:-2, 2:-2] - around / 4, -_BOLD, _BOLD))
 
 
 def _standard(squares: Array) -> Array:

@@ -40,7 +40,7 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
     listing = Listing("coco", [], [])
     name = ""
     try:
-        categories = {}
+        categories: dict[str, dict[str, Any]] = {}
         for name in documents:
             for category in _real_categories(documents[name]):
                 categories.setdefault(str(category["name"]), category)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from yolotune.data.formats.yolo_files import Pairing, listed_pictures, locate, pictures_in, read_class_names
 from yolotune.data.listing import MAX_CLASSES, SPLIT_WORDS, SPLITS, Listing
@@ -14,7 +15,7 @@ from yolotune.data.problems import Problems, UnusableError, some
 from yolotune.data.tree import Tree, is_absolute, stem, suffix
 from yolotune.domain.errors import suggest
 
-_NULLS = ("", "~", "null", "Null", "NULL", "None", [])
+_NULLS: tuple[object, ...] = ("", "~", "null", "Null", "NULL", "None", [])
 _KNOWN_KEYS = {"names", "nc", *SPLIT_WORDS}
 
 
