@@ -14,6 +14,7 @@ from yolotune.training.ultralytics import family
 # isort: split
 import ultralytics
 
+CHECKOUT = Path(__file__).parents[3]
 TASKS = ["detect", "segment", "pose", "obb", "classify"]
 CLASSES = ["disc", "square", "triangle"]
 SIZES = {"train": 20, "val": 9, "test": 6}

@@ -4,12 +4,11 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import torch
 
-from tests.training.ultralytics.jobs import TASKS, best_weights, same, train
+from tests.training.ultralytics.jobs import CHECKOUT, TASKS, best_weights, same, train
 from yolotune.training.protocol import CHECKPOINT
 from yolotune.training.ultralytics import checkpoint, trainer
 
@@ -82,21 +81,24 @@ def test_pictures_that_do_not_fit_in_memory_train_the_same(case, tmp_path, monke
     assert worker._warm.pictures._splits["train"][1].bytes == 64 * 64 * 3 * 6
 
 
-def test_another_process_continues_exactly(case, tmp_path):
+def test_another_process_starts_and_continues_exactly(case, tmp_path):
     setup = case().resolve(train=UNEVEN)
     worker = case().open(setup)
     train(worker, setup.fixed, tmp_path / "whole", stops=[3])
     train(worker, setup.fixed, tmp_path / "moved", stops=[1])
     script = (
         "import pickle, sys; from tests.training.ultralytics.jobs import train\n"
-        "case, setup, folder = pickle.load(sys.stdin.buffer); train(case.open(setup), setup.fixed, folder, stops=[3])"
+        "case, setup, folder = pickle.load(sys.stdin.buffer); worker = case.open(setup)\n"
+        "for name in ('cold', 'moved'): train(worker, setup.fixed, folder / name, stops=[3])"
     )
-    job = pickle.dumps((case(), setup, tmp_path / "moved"))
-    subprocess.run([sys.executable, "-c", script], input=job, check=True, cwd=Path(__file__).parents[3])
-    whole, moved = (torch.load(tmp_path / name / CHECKPOINT, weights_only=True) for name in ("whole", "moved"))
-    assert moved["epochs_done"] == 3
-    assert same(whole["model"], moved["model"])
-    assert same(whole["ema"], moved["ema"])
+    job = pickle.dumps((case(), setup, tmp_path))
+    subprocess.run([sys.executable, "-c", script], input=job, check=True, cwd=CHECKOUT)
+    whole, *others = (
+        torch.load(tmp_path / name / CHECKPOINT, weights_only=True) for name in ("whole", "cold", "moved")
+    )
+    for other in others:
+        assert same(whole["model"], other["model"])
+        assert same(whole["ema"], other["ema"])
 
 
 def test_pauses_change_nothing_with_loader_workers(case, tmp_path):

@@ -15,6 +15,7 @@ State = dict[str, Any]
 
 def capture(trainer: Any) -> State:
     """Everything that the next epoch depends on. The schedule and the loader's order follow from the epoch."""
+    version, words, gauss = random.getstate()
     _, keys, *position = np.random.get_state()
     return {
         "epochs_done": trainer.epoch + 1,
@@ -28,8 +29,8 @@ def capture(trainer: Any) -> State:
         "stopper": vars(trainer.stopper),
         "best": trainer.best_epoch,
         "mosaic_buffer": getattr(trainer.train_loader.dataset, "buffer", None),
-        "python_random": random.getstate(),
-        "numpy_random": [np.asarray(keys).tolist(), *position],
+        "python_random": [version, torch.tensor(words), gauss],  # as tensors, which load faster than lists
+        "numpy_random": [torch.tensor(np.asarray(keys, dtype=np.int64)), *position],
         "torch_random": torch.get_rng_state(),
         "cuda_random": torch.cuda.get_rng_state() if trainer.device.type == "cuda" else None,
     }
@@ -55,8 +56,10 @@ def restore(trainer: Any, state: State) -> None:
         model.criterion.update()  # YOLO26 shifts weight between its two heads every epoch
     if state["mosaic_buffer"] is not None:
         trainer.train_loader.dataset.set_buffer(state["mosaic_buffer"])
-    random.setstate(state["python_random"])
-    np.random.set_state(("MT19937", *state["numpy_random"]))
+    version, words, gauss = state["python_random"]
+    random.setstate((version, tuple(words.tolist()), gauss))
+    keys, position, has_gauss, gauss = state["numpy_random"]
+    np.random.set_state(("MT19937", keys.numpy().astype(np.uint32), position, has_gauss, gauss))
     torch.set_rng_state(state["torch_random"])
     if state["cuda_random"] is not None and trainer.device.type == "cuda":
         torch.cuda.set_rng_state(state["cuda_random"])

@@ -61,6 +61,14 @@ class Kept(Generic[T]):
         return self._items[index] if index < len(self._items) else self._make(index)
 
 
+class _Label(dict[str, Any]):
+    """Stock deep-copies a label for every picture of every mosaic, which the general way makes slow."""
+
+    def __deepcopy__(self, _memo: object) -> dict[str, Any]:
+        arrays = {name: self[name].copy("K") for name in ("cls", "bboxes", "keypoints") if self[name] is not None}
+        return {**self, **arrays, "segments": [outline.copy("K") for outline in self["segments"]]}
+
+
 class _LabelledPictures(YOLODataset):  # type: ignore[misc]
     """Draws the same samples as a stock dataset with cache=False, from pictures that are already decoded.
 
@@ -79,7 +87,7 @@ class _LabelledPictures(YOLODataset):  # type: ignore[misc]
         return list(self._scanned.im_files)
 
     def get_labels(self) -> list[dict[str, Any]]:
-        return [dict(label) for label in self._scanned.labels]
+        return [_Label(label) for label in self._scanned.labels]
 
     def load_image(self, i: int) -> Any:
         loaded = self._held.get(i) or self._decoded[self._position[self.im_files[i]]]

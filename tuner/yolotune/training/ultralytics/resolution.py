@@ -1,6 +1,7 @@
 """Turns a job into its Setup, and a trial back into settings for stock `yolo train`."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,11 @@ from yolotune.domain.arguments import ARGUMENTS, SET_BY_AUTO, check_arguments, f
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.errors import InputError
 from yolotune.domain.job import Job
-from yolotune.domain.record import Config, Task
+from yolotune.domain.record import Config, Split, Task
 from yolotune.domain.setup import Setup
 from yolotune.domain.space import Range
 from yolotune.training.ultralytics.containment import contained
-from yolotune.training.ultralytics.metrics import read_objective
+from yolotune.training.ultralytics.metrics import catalogue, read_objective
 from yolotune.training.ultralytics.models import ModelSource, read_model
 from yolotune.training.ultralytics.spaces import Situation, default_space, users_space
 
@@ -33,9 +34,11 @@ def read_data(data: Path, task: Task) -> dict[str, Any]:
 
 def scored_classes(dataset: Dataset, fixed: Config) -> dict[int, str]:
     """The classes that have figures of their own."""
-    kept = fixed.get("classes")
-    kept = range(len(dataset.classes)) if kept is None else kept if isinstance(kept, list) else [kept]
-    return {} if fixed.get("single_cls") else {i: name for i, name in enumerate(dataset.classes) if i in kept}
+    if fixed.get("single_cls"):
+        return {}
+    given = fixed.get("classes")
+    kept = given if isinstance(given, list) else [given]
+    return {index: name for index, name in enumerate(dataset.classes) if given is None or index in kept}
 
 
 def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
@@ -66,7 +69,7 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
         pretrained=source.weights is not None and chosen.get("pretrained") is not False,
         classes=classes,
         channels=described["channels"],
-        has_outlines=task in ("segment", "obb") or (task == "detect" and _has_outlines(data.parent)),
+        has_outlines=task in ("segment", "obb") or (task == "detect" and _has_outlines(data)),
         has_flip_idx=bool(described.get("flip_idx")),
         has_visibility=described.get("kpt_shape", [0, 0])[1] == 3,
     )
@@ -75,14 +78,21 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
     else:
         space = users_space(job.space, situation, _STOCK | fixed | baseline)
     imgsz = math.ceil(job.imgsz / _SMALLEST_STRIDE) * _SMALLEST_STRIDE
+    scored = scored_classes(dataset, fixed)
+    objective = read_objective(job.objective, task, scored, dict(enumerate(dataset.val_objects)))
+    if "test" in dataset.splits:
+        for category in {catalogue(task, scored)[name].category for name in objective.weights}:
+            if category is not None and not _test_shows(category, dataset, data):
+                raise InputError(
+                    f"objective: no test picture shows {dataset.classes[category]}, so a gain in it could not be "
+                    "confirmed. Give a test split that has some, or choose another objective."
+                )
     return Setup(
         dataset=dataset,
         epochs=job.epochs,
         imgsz=imgsz,
         pretrained=situation.pretrained,
-        objective=read_objective(
-            job.objective, task, scored_classes(dataset, fixed), dict(enumerate(dataset.val_objects))
-        ),
+        objective=objective,
         space=space,
         fixed=fixed,
         baseline=baseline,
@@ -133,10 +143,20 @@ def _largest(classes: Any) -> int:
     return int(max(classes) if isinstance(classes, list) else classes or 0)
 
 
-def _has_outlines(root: Path) -> bool:
+def _label_rows(data: Path, split: Split) -> Iterator[list[str]]:
+    for file in (data.parent / "labels" / split).glob("*.txt"):
+        yield from filter(None, map(str.split, file.read_text().splitlines()))
+
+
+def _has_outlines(data: Path) -> bool:
     """Stock keeps a detection dataset's outlines only if every object has one, so the first object tells."""
-    rows = (row for file in (root / "labels").rglob("*.txt") for row in file.read_text().splitlines() if row.strip())
-    return len(next(rows, "").split()) > 6
+    return len(next(_label_rows(data, "train"), [])) > 6
+
+
+def _test_shows(category: int, dataset: Dataset, data: Path) -> bool:
+    if dataset.task == "classify":
+        return any((data / "test" / dataset.classes[category]).glob("*"))
+    return any(float(row[0]) == category for row in _label_rows(data, "test"))
 
 
 def _notes(job: Job, chosen: Config, baseline: Config, imgsz: int) -> list[str]:

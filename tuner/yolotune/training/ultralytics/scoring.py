@@ -18,6 +18,7 @@ Array = NDArray[Any]
 Losses = dict[str, torch.Tensor]
 
 _MATCHES = {"": "tp", "(B)": "tp", "(M)": "tp_m", "(P)": "tp_p"}
+_THRESHOLDS = torch.linspace(0.5, 0.95, 10).numpy()
 _RECALLS = np.linspace(0, 1, 101)
 _CELLS_AT_ONCE = 10_000_000
 
@@ -39,6 +40,24 @@ def run_validator(
                 losses[name] = losses[name] + term if name in losses else term
         validator.update_metrics(validator.postprocess(predictions), batch)
     return {name: float(total) / len(batches) for name, total in losses.items()}
+
+
+def match_predictions(predicted: torch.Tensor, true: torch.Tensor, iou: torch.Tensor) -> torch.Tensor:
+    """The stock validator's matching, with a bit for each IoU threshold in place of arrays.
+
+    In order of confidence, each prediction takes the free object of its class that it overlaps most.
+    """
+    overlap = (iou * (true[:, None] == predicted)).cpu().numpy().T
+    predictions, objects = np.nonzero(overlap >= _THRESHOLDS[0])
+    overlaps = overlap[predictions, objects]
+    reached = (1 << np.searchsorted(_THRESHOLDS, overlaps, side="right")) - 1
+    pairs = np.stack([predictions, objects, reached], axis=1)[np.lexsort((-overlaps, predictions))]
+    correct, taken = [0] * len(predicted), [0] * len(true)
+    for prediction, target, thresholds in pairs.tolist():
+        won = thresholds & ~taken[target] & ~correct[prediction]
+        correct[prediction] |= won
+        taken[target] |= won
+    return torch.from_numpy((np.array(correct)[:, None] >> np.arange(len(_THRESHOLDS)) & 1).astype(bool))
 
 
 @dataclass(frozen=True)
@@ -75,7 +94,6 @@ class Matches:
     def measure(self, metric: Metric, counts: Array) -> Array:
         """The metric for each row of `counts`, which says how often each picture is drawn. NaN without its class."""
         correct = self.correct[metric.part]
-        objects = counts @ self.objects
         if metric.measure in ("precision", "recall"):
             return np.array([self._at_best_f1(metric, row) for row in counts])
         with np.errstate(invalid="ignore"):
@@ -83,12 +101,13 @@ class Matches:
                 counts = counts if metric.category is None else counts * self.objects[:, metric.category]
                 return np.asarray(counts @ correct[:, int(metric.measure == "top5")] / counts.sum(axis=1))
             correct = correct[:, :1] if metric.measure in ("mAP50", "AP50") else correct
-            categories = np.flatnonzero(objects.any(axis=0)) if metric.category is None else [metric.category]
+            categories = np.flatnonzero(self.objects.any(axis=0)) if metric.category is None else [metric.category]
+            objects = counts @ self.objects[:, categories]
             total = np.zeros(len(counts))
-            for category in categories:
+            for category, drawn in zip(categories, objects.T, strict=True):
                 chosen = self.category == category
-                total += _average_precision(self.picture[chosen], correct[chosen], counts, objects[:, category])
-            return np.asarray(total / np.count_nonzero(objects[:, categories], axis=1))
+                total += _average_precision(self.picture[chosen], correct[chosen], counts, drawn)
+            return np.asarray(total / np.count_nonzero(objects, axis=1))
 
     def _at_best_f1(self, metric: Metric, counts: Array) -> float:
         rows = np.repeat(np.arange(len(self.picture)), counts[self.picture])
@@ -135,8 +154,9 @@ def resample(matches: Matches, objective: Objective, metrics: Mapping[str, Metri
     as 0 for every model, so it can show no gain.
     """
     pictures = len(matches.objects)
-    shown = {metrics[name].category for name in objective.weights} & set(np.flatnonzero(matches.objects.any(axis=0)))
-    needed = matches.objects[:, sorted(map(int, shown))] if shown else matches.objects.sum(axis=1, keepdims=True)
+    named = (metrics[name].category for name in objective.weights)
+    shown = [category for category in named if category is not None and matches.objects[:, category].any()]
+    needed = matches.objects[:, shown] if shown else matches.objects.sum(axis=1, keepdims=True)
     random = np.random.default_rng(0)
 
     def draw() -> Array:

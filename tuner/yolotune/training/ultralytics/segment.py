@@ -21,7 +21,7 @@ from yolotune.training.ultralytics.loader import EpochLoader
 from yolotune.training.ultralytics.metrics import Metric
 from yolotune.training.ultralytics.models import ModelSource
 from yolotune.training.ultralytics.pictures import Pictures
-from yolotune.training.ultralytics.scoring import Matches, measure_all, run_validator
+from yolotune.training.ultralytics.scoring import Matches, match_predictions, measure_all, run_validator
 
 _GAIN_OF_TERM = {"seg": "box", "sem": "box", "l1": "dfl"}  # the other terms are named for their gains
 _DIGITS = 5  # as stock rounds fitness, so that ties pick the same best epoch
@@ -100,6 +100,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
     def get_validator(self) -> Any:
         validator = super().get_validator()
         validator.device, validator.data = self.device, self.data
+        validator.match_predictions = match_predictions
         return validator
 
     def resume_training(self, ckpt: None) -> None:
@@ -195,7 +196,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
         """Breaks the reference cycles, so that the model is freed now and not at some later garbage collection."""
         if loader := getattr(self, "train_loader", None):
             vars(loader.dataset).clear()
-        vars(self).clear()
+        self.__dict__.clear()
 
 
 _STOCK_TRAINERS: dict[Task, type] = {

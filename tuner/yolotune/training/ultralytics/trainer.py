@@ -37,6 +37,8 @@ class UltralyticsTrainer:
     ):
         task = setup.dataset.task
         described = read_data(data, task)
+        # Ultralytics numbers class folders itself, in order of name.
+        classes = described["names"] if task == "classify" else scored_classes(setup.dataset, setup.fixed)
         self._threads = threads
         self._can_use_half = _can_use_half(device)
         self._warm = Warm(
@@ -45,7 +47,7 @@ class UltralyticsTrainer:
             source=read_model(model),
             data=described,
             pictures=Pictures(described, memory_share(threads), threads),
-            metrics=catalogue(task, scored_classes(setup.dataset, setup.fixed)),
+            metrics=catalogue(task, classes),
             device=device,
             loader_workers=loader_workers,
         )
