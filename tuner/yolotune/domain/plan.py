@@ -1,5 +1,7 @@
 """How a job means to spend its budget, and on what hardware."""
 
+from dataclasses import dataclass
+
 from yolotune.domain.record import Record
 
 
@@ -25,6 +27,15 @@ class Plan(Record):
     rows: list[PlanRow]
     training_seconds: float | None = None
     """One full training on one worker, where an epoch has been timed."""
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """`count` alike nodes, running or within the autoscaler's reach."""
+
+    cpus: float
+    gpus: float
+    count: int = 1
 
 
 class Placement(Record):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from yolotune.domain.plan import Placement, Plan
+from yolotune.domain.plan import Nodes, Placement, Plan
 from yolotune.domain.record import Record
 from yolotune.domain.trial import TrialState
 
@@ -42,6 +42,8 @@ class Status(Record):
     error: str | None = None
     bad_input: bool = False
     placement: Placement | None = None
+    reach: list[Nodes] = []
+    """The most nodes that Ray's autoscaler may provide; empty where there is none."""
     demand: int = 0
     """How many workers the job could keep busy now."""
     held: int = 0

@@ -12,8 +12,9 @@ from ray._private.state import state
 
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.job import Job
+from yolotune.domain.plan import Nodes
 from yolotune.engine.embedded import restore_home
-from yolotune.engine.hardware import Nodes, named_gpus
+from yolotune.engine.hardware import named_gpus
 
 _UNBOUNDED_GROUP = 1000
 _OBJECT_STORE_BYTES = 100 * 2**20
@@ -38,14 +39,18 @@ def connect(job: Job, address: str | None) -> None:
 
 def nodes() -> list[Nodes]:
     """What the autoscaler could provide, where there is one; otherwise what is alive."""
+    return reach() or [
+        Nodes(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in ray.nodes() if n["Alive"]
+    ]
+
+
+def reach() -> list[Nodes]:
     config = state.get_cluster_config()
-    if config is not None and config.node_group_configs:
-        return [
-            Nodes(group.resources.get("CPU", 0), group.resources.get("GPU", 0), count)
-            for group in config.node_group_configs
-            if (count := group.max_count if group.max_count >= 0 else _UNBOUNDED_GROUP)
-        ]
-    return [Nodes(n["Resources"].get("CPU", 0), n["Resources"].get("GPU", 0)) for n in ray.nodes() if n["Alive"]]
+    return [
+        Nodes(group.resources.get("CPU", 0), group.resources.get("GPU", 0), count)
+        for group in (config.node_group_configs if config else ())
+        if (count := group.max_count if group.max_count >= 0 else _UNBOUNDED_GROUP)
+    ]
 
 
 def _embed(gpus: list[int] | None, wants_gpu: bool) -> None:

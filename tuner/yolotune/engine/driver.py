@@ -54,7 +54,7 @@ class Driver:
             session.publish(activity="starting Ray")
             cluster.connect(self._job, ray_address)
             placement = place(self._job, cluster.nodes())
-            session.publish(placement=placement)
+            session.publish(placement=placement, reach=cluster.reach())
             created, plan = self._plan(created, inputs, placement, dry_run)
             if dry_run:
                 self._preview(created, plan, placement)
@@ -117,8 +117,8 @@ class Driver:
             time.sleep(POLL_SECONDS)
             session.tick(counts=False)
         session.publish(activity="timing one epoch", held=1)
-        resources = {"num_cpus": context.placement.cpus, "num_gpus": context.placement.gpus, "max_calls": 1}
-        task = ray.remote(**resources)(_time_one_epoch).remote(context)
+        on_a_worker = ray.remote(num_cpus=context.placement.cpus, num_gpus=context.placement.gpus, max_calls=1)
+        task = on_a_worker(_time_one_epoch).remote(context)
         while not ray.wait([task], timeout=POLL_SECONDS)[0]:
             self._checked_control()
         session.tick()

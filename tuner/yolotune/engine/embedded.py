@@ -2,7 +2,13 @@
 
 import os
 import secrets
+import shutil
+import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
+
+import psutil
 
 _USER_HOME = "YOLOTUNE_USER_HOME"
 
@@ -26,3 +32,26 @@ def restore_home() -> None:
     """Makes the user's caches and credentials reachable again."""
     if home := os.environ.get(_USER_HOME):
         os.environ["HOME"] = home
+
+
+def end_with_parent(scratch: Path) -> NoReturn:
+    """The pipe closes however the parent ends, `kill -9` included."""
+    os.read(sys.stdin.fileno(), 1)
+    leave(scratch)
+
+
+def leave(scratch: Path) -> NoReturn:
+    """Nothing here holds state, so there is no need to wait for Ray to wind down."""
+    while children := psutil.Process().children(recursive=True):
+        for child in children:
+            with suppress(psutil.Error):
+                child.kill()
+        psutil.wait_procs([child for child in children if _is_ours(child)], timeout=5)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def _is_ours(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return bool(process.ppid() == os.getpid())
+    return False

@@ -3,27 +3,17 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from pydantic import JsonValue
 
 from yolotune.domain.errors import InputError
 from yolotune.domain.job import Job
-from yolotune.domain.plan import Placement
+from yolotune.domain.plan import Nodes, Placement
 
 _MOST_CPUS = 8
 """For a GPU trial, whose cores feed Ultralytics' eight loaders."""
 _MOST_CPU_WORKERS = 8
 """On one node. A search learns from the trials before it, so more cores go to each trial rather than to more trials."""
-
-
-@dataclass(frozen=True)
-class Nodes:
-    """`count` alike nodes, running or within the autoscaler's reach."""
-
-    cpus: float
-    gpus: float
-    count: int = 1
 
 
 def named_gpus(device: JsonValue) -> list[int] | None:

@@ -2,21 +2,18 @@
 
 import argparse
 import os
-import shutil
-import sys
 import tempfile
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
 
 import psutil
 
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.events import JobFailed
 from yolotune.domain.launch import Launch
-from yolotune.engine.embedded import embedded_environment, restore_home
+from yolotune.engine.embedded import embedded_environment, end_with_parent, leave, restore_home
 from yolotune.engine.session import Session, log
 from yolotune.report.files import store_report
 from yolotune.store.address import open_store
@@ -41,7 +38,7 @@ def main() -> None:
     scratch: Path | None = arguments.scratch
     if scratch:
         os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)
-        threading.Thread(target=_end_with_parent, args=[scratch], daemon=True).start()
+        threading.Thread(target=end_with_parent, args=[scratch], daemon=True).start()
         if not arguments.ray_address:
             os.environ.update(embedded_environment(scratch))
     elif not arguments.ray_address:
@@ -52,7 +49,7 @@ def main() -> None:
     with suppress(SupersededError):  # the status is now our successor's to write
         _drive(session, arguments.family, arguments.ray_address, arguments.dry_run)
     if scratch:
-        _leave(scratch)
+        leave(scratch)
 
 
 def _drive(session: Session, family: str, ray_address: str | None, dry_run: bool) -> None:
@@ -83,29 +80,6 @@ def _fail(session: Session, cause: str) -> None:
         session.commit()
         store_report(session.stored, session.history)
     session.publish(state="failed", activity="failed", error=cause, demand=0, held=0)
-
-
-def _end_with_parent(scratch: Path) -> NoReturn:
-    """The pipe closes however the parent ends, `kill -9` included."""
-    os.read(sys.stdin.fileno(), 1)
-    _leave(scratch)
-
-
-def _leave(scratch: Path) -> NoReturn:
-    """Nothing here holds state, so there is no need to wait for Ray to wind down."""
-    while children := psutil.Process().children(recursive=True):
-        for child in children:
-            with suppress(psutil.Error):
-                child.kill()
-        psutil.wait_procs([child for child in children if _is_ours(child)], timeout=5)
-    shutil.rmtree(scratch, ignore_errors=True)
-    os._exit(0)
-
-
-def _is_ours(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return bool(process.ppid() == os.getpid())
-    return False
 
 
 if __name__ == "__main__":

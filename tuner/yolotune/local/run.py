@@ -39,9 +39,7 @@ def run_job(job: Job, out: Path, show: Show, extend: bool = False) -> Result:
         for name in files.NAMES:
             (out / name).parent.mkdir(exist_ok=True)
             stored.store.download(f"{stored.artifacts}/{name}", out / name)
-        history = stored.journal().read()
-        assert history
-        _point_settings_at_data(history, job, out)
+        point_settings_at_data(job, out)
     return Result.model_validate_json((out / files.RESULT).read_bytes())
 
 
@@ -107,13 +105,13 @@ def _launch_on_cluster(job: Job, stored: StoredJob) -> Launch:
     return Launch(job=job, data_key=data_key, model_key=send(Path(str(job.model))) if is_file else None)
 
 
-def _point_settings_at_data(history: History, job: Job, out: Path) -> None:
+def point_settings_at_data(job: Job, out: Path) -> None:
     """Where stock Ultralytics would read the user's dataset otherwise than we did, it gets our copy."""
     from yolotune.data.prepare import prepare
 
-    task = history.setup.dataset.task
-    data = prepare(job.data, task=task, imgsz=job.imgsz, seed=job.seed, cache=Settings().cache, group_by=job.group_by)
     settings = yaml.safe_load((out / files.SETTINGS).read_bytes())
+    task = settings["task"]
+    data = prepare(job.data, task=task, imgsz=job.imgsz, seed=job.seed, cache=Settings().cache, group_by=job.group_by)
     settings["data"] = str(data.stock or data.export(out.resolve() / "dataset"))
     if job.model:
         settings["model"] = job.model  # it may have moved since the job ended
