@@ -86,6 +86,7 @@ def _stock(model: Path, data: Path, imgsz: int, repeats: int, folder: Path) -> d
         shutil.copyfile(font_manager.findfont("DejaVu Sans"), folder / "Ultralytics" / font)
     os.environ.update(YOLO_CONFIG_DIR=str(folder), YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
     os.chdir(folder)
+    os.dup2(2, 1)  # its progress bars
     from ultralytics import YOLO, settings
 
     settings.update(dict.fromkeys(["sync", "raytune", "clearml", "comet", "dvc", "mlflow", "wandb"], False))
