@@ -7,8 +7,10 @@ from dataclasses import replace
 
 import pytest
 import torch
+from PIL import Image
 
-from tests.training.ultralytics.jobs import CHECKOUT, TASKS, best_weights, same, train
+from tests.training.ultralytics.jobs import CHECKOUT, SIZES, TASKS, best_weights, same, train
+from yolotune.data.synthetic import make_dataset
 from yolotune.training.protocol import CHECKPOINT
 from yolotune.training.ultralytics import checkpoint, trainer
 
@@ -48,7 +50,7 @@ def test_baseline_equals_stock_with_or_without_pauses(case, tmp_path, task):
     assert_equals_stock(case(task), tmp_path, UNEVEN)
 
 
-@pytest.mark.parametrize("task", ["detect", "pose"])
+@pytest.mark.parametrize("task", ["detect", "segment", "pose", "obb"])
 def test_yolo26_equals_stock_on_its_nms_free_head(case, tmp_path, task):
     assert_equals_stock(case(task, yolo26=True), tmp_path, UNEVEN | {"nms": False})
 
@@ -63,8 +65,13 @@ def test_tuned_settings_equal_stock_and_losses_have_no_gains(case, tmp_path):
     assert last.val_loss == pytest.approx(val_loss, abs=1e-4)
 
 
-def test_class_filters_and_rect_equal_stock(case, tmp_path):
-    assert_equals_stock(case(), tmp_path, UNEVEN | {"classes": [0, 2], "single_cls": True, "rect": True})
+def test_class_filters_and_rect_equal_stock_on_pictures_of_many_shapes(case, trained, tmp_path):
+    data = make_dataset(tmp_path / "data", "detect", **SIZES)
+    for number, file in enumerate(sorted(data.parent.rglob("*.jpg"))):
+        Image.open(file).resize((30 + number * 37 % 120, 70)).save(file)
+    settings = UNEVEN | {"classes": [0, 2], "single_cls": True, "rect": True}
+    last, _ = assert_equals_stock(replace(case(), data=data, model=trained.best), tmp_path, settings)
+    assert last.objective > 0
 
 
 def test_fine_tuning_equals_stock(case, trained, tmp_path):
