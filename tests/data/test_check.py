@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from tests.data.exports import kinds, only, put
 from yolotune.data.synthetic import make_dataset
@@ -133,3 +133,15 @@ def test_unchanged_data_is_not_read_again_but_any_change_is_seen(shapes, check):
 def test_a_misspelt_source_gets_a_suggestion(shapes, check):
     with pytest.raises(InputError, match=r"Did you mean data\.yaml\?"):
         check(shapes / "dta.yaml")
+
+
+@pytest.mark.parametrize("ending", ["png", "bmp", "tif", "webp", "avif", "jp2"])
+def test_other_kinds_of_picture_are_turned_upright_and_used(ending, shapes, prepare):
+    original = shapes / "images/train/train_000000.jpg"
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.open(original).resize((64, 32)).save(original.with_suffix(f".{ending}"), exif=exif)
+    original.unlink()
+    (used,) = prepare(shapes).root.glob("images/train/*000000.*")
+    assert ImageOps.exif_transpose(Image.open(used)).size == ((64, 32) if ending in ("bmp", "jp2") else (32, 64))
+    assert used.is_symlink() == (ending not in ("tif", "webp"))

@@ -64,6 +64,7 @@ def test_a_fixed_camera_with_other_objects_is_not_leakage(shapes, check):
 def test_copies_are_known_by_their_roboflow_names(shapes, check):
     add(shapes, "train", "IMG_1_jpg.rf.0a1b", scene(), BOXES[:1])
     add(shapes, "test", "IMG_1_jpg.rf.9f8e", scene().rotate(30), BOXES[:1])
+    add(shapes, "val", "IMG_1_jpg.rf.5d5d", scene(1), BOXES[:1])  # another upload with the same name
     assert "1 of the 4 test" in only(check(shapes), "leakage").message
 
 

@@ -149,3 +149,20 @@ def test_turned_cvat_boxes_make_an_oriented_dataset(shapes, tmp_path, prepare):
 def test_a_folder_of_something_else_is_reported(tmp_path, check):
     put(tmp_path / "notes/todo.txt", "label the pictures")
     assert kinds(check(tmp_path / "notes")) == ["unknown-format"]
+
+
+def test_a_split_word_in_a_file_name_is_not_a_split(shapes, tmp_path, check):
+    exports.roboflow_voc(shapes, tmp_path / "voc")
+    for file in list((tmp_path / "voc/val").iterdir()):
+        put(
+            file.parent / ("xml" if file.suffix == ".xml" else "jpg") / f"{file.stem}_train{file.suffix}",
+            file.read_bytes(),
+        )
+        file.unlink()
+    assert check(tmp_path / "voc").splits == check(shapes).splits
+
+
+def test_classes_that_differ_only_in_case_are_pointed_out(shapes, tmp_path, check):
+    exports.voc(shapes, tmp_path / "voc")
+    edit(tmp_path / "voc/Annotations/train_000000.xml", "disc", "Disc")
+    assert "'Disc' and 'disc'" in only(check(tmp_path / "voc"), "similar-classes").message

@@ -79,7 +79,7 @@ def print_check(result: "Check", console: "Console", sheet: Path | None = None) 
     for problem in result.problems:
         style = "bold red" if problem.severity == "error" else "bold yellow"
         heading = f"\n{problem.severity}: {problem.kind}{f' ({problem.count:,} times)' * (problem.count > 1)}\n"
-        console.print(Text.assemble((heading, style), "  ", _printable(str(problem))), soft_wrap=True)
+        console.print(Text.assemble((heading, style), "  ", str(problem)), soft_wrap=True)
     if result.errors:
         console.print(Text("\nThis dataset cannot be tuned on until its errors are fixed.", "bold red"))
     elif any(problem.kind == "leakage" for problem in result.problems):
@@ -93,6 +93,8 @@ def _print_counts(result: "Check", console: "Console") -> None:
     from rich.table import Table
     from rich.text import Text
 
+    from yolotune.domain.dataset import printable
+
     splits = result.splits.values()
     table = Table("", box=box.SIMPLE_HEAD)
     for heading in [*result.splits, *[f"size at {result.imgsz} px (10% to 90%)"] * bool(result.object_sizes)]:
@@ -104,12 +106,7 @@ def _print_counts(result: "Check", console: "Console") -> None:
         cells = [f"{split.per_class[label]:,}" for split in splits]
         if result.object_sizes and (size := result.object_sizes[label]):
             cells.append(f"{size.median:.0f} ({size.low:.0f} to {size.high:.0f})")
-        table.add_row(Text(f"  {_printable(name)}"), *cells)
+        table.add_row(Text(f"  {printable(name)}"), *cells)
     if len(result.classes) > _MOST_CLASSES:
         table.add_row(f"  and {len(result.classes) - _MOST_CLASSES:,} more; see --json")
     console.print(table)
-
-
-def _printable(text: str) -> str:
-    """File and class names must not be able to steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)

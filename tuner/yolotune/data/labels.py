@@ -39,7 +39,7 @@ class Labeller:
         self._problems = problems
         self._classes = len(listing.classes)
         self._kpt_shape = listing.kpt_shape
-        self._pose_columns = 5 + math.prod(listing.kpt_shape) if listing.kpt_shape else 0
+        self._pose_columns = 5 + math.prod(listing.kpt_shape) if listing.kpt_shape else -1
         self._altered = False
         self.task = self._choose_task(listing.samples, task)
 
@@ -88,8 +88,10 @@ class Labeller:
             for shape in sample.labels:
                 if shape.keypoints:
                     yield "keypoints", shape.line
+                elif len(shape.outline) < 6:
+                    yield "box", shape.line
                 else:
-                    yield (shape.outline and self._kind(1 + len(shape.outline))) or "box", shape.line
+                    yield "quadrilateral" if len(shape.outline) == 8 else "polygon", shape.line
         elif sample.labels:
             for number, line in enumerate(sample.labels.splitlines(), 1):
                 yield self._kind(len(line.split())), number
@@ -161,6 +163,10 @@ class Labeller:
         width, height = size
         for shape in shapes:
             left, top, right, bottom = shape.box
+            if not math.isfinite(sum(shape.box)) or len(shape.outline) % 2 or len(shape.keypoints) % 3:
+                message = f"an object of {sample.name} has a coordinate that is missing, or is not a number."
+                self._problems.error("malformed", file, message, shape.line)
+                continue
             if max(right, bottom) <= 1 and left < right and top < bottom and right - left < 1 and bottom - top < 1:
                 message = f"a box of {sample.name} is in fractions of the picture, but this format is in pixels."
                 self._problems.error("malformed", file, message, shape.line)

@@ -24,6 +24,7 @@ SPLIT_WORDS: dict[str, Split] = {
     "testing": "test",
 }
 MAX_CLASSES = 100_000
+MAX_KEYPOINTS = 10_000
 
 
 class Shape(NamedTuple):

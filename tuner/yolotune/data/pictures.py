@@ -15,7 +15,9 @@ THUMBNAIL = 32
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF", "GIF")  # no reader that starts a program
 _ORIENTATION = 0x0112
 _MIN_SIDE = 10  # Ultralytics skips anything smaller
-FAULTS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+_MAX_PIXELS = 178_000_000  # or larger than Pillow opens
+FAULTS = (Exception,)
+"""Pillow's readers raise almost anything for a damaged file."""
 
 warnings.filterwarnings("ignore", module=r"PIL\.")  # damaged EXIF and large pictures would each print a warning
 
@@ -31,13 +33,26 @@ class Header(NamedTuple):
 
 
 def explain(error: Exception) -> str:
-    if isinstance(error, UnidentifiedImageError):
+    if isinstance(error, UnidentifiedImageError | SyntaxError):
         return "this is not a JPEG, PNG, BMP, TIFF, WebP or AVIF picture, or is damaged. Convert, replace or remove it."
     return f"the picture cannot be used: {getattr(error, 'strerror', None) or error}. Replace or remove it."
 
 
-def _open(file: IO[bytes] | str) -> Image.Image:
-    return Image.open(file, formats=_FORMATS)
+def _open(file: IO[bytes]) -> Image.Image:
+    """Not by `Image.open`: Ultralytics replaces that with one that runs pip when it meets a damaged file."""
+    start = file.read(16)
+    file.seek(0)
+    Image.preinit()
+    for name in _FORMATS:
+        if name not in Image.OPEN:
+            Image.init()
+        reader, accepts = Image.OPEN.get(name, (None, None))
+        if reader and accepts and accepts(start) is True:
+            picture = reader(file, "")
+            if picture.width * picture.height > _MAX_PIXELS:
+                raise ValueError(f"it is {picture.width}x{picture.height}, and the limit is {_MAX_PIXELS:,} pixels")
+            return picture
+    raise UnidentifiedImageError
 
 
 def read_header(path: str) -> Header:
@@ -72,8 +87,8 @@ def read_content(path: str) -> tuple[bytes, bytes, bool]:
 
 
 def upright(path: str) -> Image.Image:
-    with _open(path) as picture:
-        return _eight_bit(ImageOps.exif_transpose(picture))
+    with open(path, "rb") as file:
+        return _eight_bit(ImageOps.exif_transpose(_open(file)))
 
 
 def rewrite(path: str, target: Path) -> None:

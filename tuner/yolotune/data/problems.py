@@ -1,5 +1,6 @@
 """Collects what is wrong with a dataset, so that thousands of like problems become one line."""
 
+import unicodedata
 from collections import Counter
 from typing import Literal
 
@@ -9,11 +10,16 @@ from yolotune.domain.errors import InputError
 _EXAMPLES = 3
 
 
+def plain(text: str) -> str:
+    """With accents in one encoding, and without the stray bytes of a file name, which JSON cannot carry."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+
+
 class UnusableError(Exception):
     """A problem after which nothing more can be read."""
 
     def __init__(self, kind: str, file: str | None, message: str, line: int | None = None) -> None:
-        self.problem = Problem(severity="error", kind=kind, file=file, line=line, message=message)
+        self.problem = Problem(severity="error", kind=kind, file=file, line=line, message=plain(message))
 
 
 class Problems:
@@ -43,7 +49,7 @@ class Problems:
         key = (severity, kind, topic)
         self._counts[key] += 1
         if self._counts[key] <= 1 + _EXAMPLES:
-            problem = Problem(severity=severity, kind=kind, file=file, line=line, message=message)
+            problem = Problem(severity=severity, kind=kind, file=file, line=line, message=plain(message))
             self._examples.setdefault(key, []).append(problem)
 
     def collapsed(self) -> list[Problem]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from yolotune.data.problems import UnusableError
+from yolotune.data.problems import UnusableError, plain
 
 _JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "__pycache__"}
 _SYNONYMS = {"valid": "val", "validation": "val"}
@@ -24,6 +24,10 @@ def fold(name: str) -> str:
 
 def is_junk(name: str) -> bool:
     return name.startswith(".") or name.lower() in _JUNK
+
+
+def is_notice(name: str) -> bool:
+    return name.lower().startswith(("readme", "license", "licence"))
 
 
 def suffix(path: str) -> str:
@@ -84,16 +88,16 @@ class Tree:
 
     def name(self, path: str) -> str:
         name = path[len(self.base) + 1 :] if path.startswith(self.base + "/") else os.path.relpath(path, self.base)
-        return name if name.isascii() else unicodedata.normalize("NFC", name.encode(errors="replace").decode())
+        return plain(name)
 
     def allows(self, path: str) -> bool:
         return self.fence is None or (os.path.normpath(path) + "/").startswith(self.fence + "/")
 
     def watch(self, path: str) -> int:
         """Call this before reading, so that a change made meanwhile is noticed by the next check."""
-        if path not in self.stamps:
-            self.stamps[path] = stamp(path) if self.allows(path) else 0
-        return self.stamps[path]
+        if path not in self.stamps and self.allows(path):
+            self.stamps[path] = stamp(path)
+        return self.stamps.get(path, 0)
 
     def folder(self, path: str) -> Folder:
         if path not in self._folders:
@@ -146,9 +150,9 @@ class Tree:
         except OSError as error:
             raise UnusableError("unreadable-file", self.name(path), f"cannot be read: {error.strerror}.") from error
 
-    def text(self, path: str) -> str:
+    def text(self, path: str, limit: int = MAX_TEXT_BYTES) -> str:
         try:
-            return self.read(path).decode().removeprefix("\ufeff")
+            return self.read(path, limit).decode().removeprefix("\ufeff")
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             message = "this is not UTF-8 text. Save the file as UTF-8."

@@ -18,7 +18,7 @@ from yolotune.data.pictures import THUMBNAIL
 from yolotune.data.progress import Progress, counted
 from yolotune.data.scan import Item
 from yolotune.data.tree import stem
-from yolotune.data.warped import find_warped
+from yolotune.data.warped import find_warped, roughly_alike
 from yolotune.domain.record import Task
 
 Pair = tuple[int, int]
@@ -35,16 +35,23 @@ _SAME_DETAIL = 0.6  # copies give 0.95, a pan of 2% gives 0.7, and one object on
 _BOLD = 4  # grey levels
 _SAME_PLACE = 0.3  # of an object's own size
 _MOST_OBJECTS = 0.75
+_UNIQUE_NAME = 24  # characters
 _COPY_MARK = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.\w+$|[-_ ]aug(mented)?[-_ ]?\d*$", re.IGNORECASE)
 
 
 def find_twins(items: list[Item], thumbnails: Array, task: Task, progress: Progress) -> list[Pair]:
-    """Positions in `items`. Not every pair in a set of copies is listed, but enough to link them."""
+    """Positions in `items`, which are in order of split. Not every pair in a set of copies is listed, but enough to link them."""
     twins = {*_with_equal_keys([item.sha256 or None for item in items]), *find_warped(items, thumbnails, task)}
     sources = [_COPY_MARK.sub("", stem(item.name)) for item in items]
     copied = {source for source, item in zip(sources, items, strict=True) if source != stem(item.name)}
     for first, second in _with_equal_keys([source if source in copied else None for source in sources]):
-        if _could_be_augmented(items[first], items[second], sources[first]):
+        if items[second].split == "train" and items[-1].split != "train":
+            continue  # both are in a training split that stays as it is
+        # Unrelated uploads can share a name such as `1` or `frame_0001`, though not a long one.
+        if len(sources[first]) >= _UNIQUE_NAME or (
+            _shared_classes(items[first], items[second]) >= _MOST_OBJECTS
+            and roughly_alike(thumbnails[first], thumbnails[second])
+        ):
             twins.add((first, second))
 
     candidates = _look_alikes(_sketch(thumbnails), np.array([item.split == "train" for item in items]), progress)
@@ -73,11 +80,6 @@ def _with_equal_keys(keys: list[Any]) -> Iterator[Pair]:
             if key in seen:
                 yield from ((earlier, index) for earlier in set(seen[key]))
             seen[key] = (seen.get(key, (index,))[0], index)
-
-
-def _could_be_augmented(one: Item, other: Item, source: str) -> bool:
-    """For copies that are named after one source picture. Unrelated uploads can share a short name such as `1`."""
-    return len(source) >= 24 or _shared_classes(one, other) >= _MOST_OBJECTS
 
 
 def _posed(squares: Array, pose: int) -> Array:

@@ -6,6 +6,7 @@ the map is tried on the pictures themselves.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _MIN_OBJECTS = 5  # three points fit any map, and four often do by chance
 _NEIGHBOURS = 4
 _MAX_MISFIT = 0.02  # of the picture's side
 _MIN_LIKENESS = 0.9
+_ROUGH_LIKENESS = 0.55
 
 
 def find_warped(items: list[Item], thumbnails: NDArray[Any], task: Task) -> Iterator[tuple[int, int]]:
@@ -70,3 +72,25 @@ def _likeness(ours: NDArray[Any], theirs: NDArray[Any], affine: NDArray[Any]) ->
         return 0
     one, other = (values - values.mean() for values in (ours[shared].astype(float), np.asarray(moved)[shared]))
     return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
+
+
+def roughly_alike(ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
+    """Whether some turn, flip, zoom and shift makes the middles of two thumbnails agree. Too loose to be the only evidence."""
+    half = THUMBNAIL // 2
+    one, other = (square.reshape(half, 2, half, 2).mean(axis=(1, 3)).ravel() for square in (ours, theirs))
+    upright, views = one[_views()[0]], other[_views()]
+    upright, views = upright - upright.mean(), views - views.mean(axis=1, keepdims=True)
+    return bool((views @ upright > _ROUGH_LIKENESS * np.linalg.norm(upright) * np.linalg.norm(views, axis=1)).any())
+
+
+@cache
+def _views() -> NDArray[Any]:
+    """For each view of a half-size thumbnail, the upright one first, where the points of its middle lie."""
+    half = THUMBNAIL // 2
+    steps = np.arange(half) - (half - 1) / 2
+    disc = (points := (steps + 1j * steps[:, None]).ravel())[np.abs(points) < 0.45 * half]
+    turns = np.outer([1, 0.85, 1.15], np.exp(2j * np.pi * np.arange(24) / 24)).reshape(-1, 1)
+    moved = np.concatenate([turns * disc, turns * disc.conj()])
+    moved = np.concatenate([moved + shift for shift in (0, 1, -1, 1j, -1j, 1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j)])
+    x, y = (np.clip(np.rint(part + (half - 1) / 2), 0, half - 1).astype(int) for part in (moved.real, moved.imag))
+    return np.asarray(y * half + x)

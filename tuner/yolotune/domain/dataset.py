@@ -5,6 +5,11 @@ from typing import Literal
 from yolotune.domain.record import Record, Split, Task
 
 
+def printable(text: str) -> str:
+    """File and class names must not be able to steer a terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
 class Problem(Record):
     severity: Literal["error", "warning"]
     kind: str
@@ -17,7 +22,7 @@ class Problem(Record):
 
     def __str__(self) -> str:
         place = f"{self.file}, line {self.line}" if self.line else self.file
-        return f"{place}: {self.message}" if place else self.message
+        return printable(f"{place}: {self.message}" if place else self.message)
 
 
 class SplitSize(Record):

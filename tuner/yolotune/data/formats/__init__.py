@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from yolotune.data.formats import class_folders, coco, cvat, darknet, packed, visdrone, voc, yolo
-from yolotune.data.listing import Listing
-from yolotune.data.problems import Problems, UnusableError
-from yolotune.data.tree import Tree
+from yolotune.data.listing import MAX_CLASSES, Listing
+from yolotune.data.problems import Problems, UnusableError, plain
+from yolotune.data.tree import Tree, fold, is_notice
 
-_MAX_DEPTH = 64
+_MAX_WRAPPERS = 16
 READERS: list[Callable[[Tree, Problems], Listing | None]] = [  # the most specific first
     packed.read,
     yolo.read,
@@ -23,10 +23,7 @@ READERS: list[Callable[[Tree, Problems], Listing | None]] = [  # the most specif
 def read(tree: Tree) -> Listing:
     problems = Problems()
     try:
-        while not tree.named and not (top := tree.folder(tree.base)).files and len(top.folders) == 1:
-            if tree.base.count("/") > _MAX_DEPTH:  # a folder that links to itself
-                break
-            tree.base += f"/{top.folders[0]}"  # the folder that an archive wraps its files in
+        _unwrap(tree)
         listing = next(filter(None, (reader(tree, problems) for reader in READERS)), None)
         if listing is None:
             raise UnusableError(
@@ -35,8 +32,31 @@ def read(tree: Tree) -> Listing:
                 "no dataset was recognised. Give a YOLO data.yaml, or a folder or archive with pictures and their "
                 "YOLO, COCO, Pascal VOC, CVAT or VisDrone labels, or with a folder of pictures for each class.",
             )
+        _check_classes(listing, problems)
     except UnusableError as fault:
         problems.report(fault)
         listing = Listing("unknown", [], [])
     listing.problems += problems.collapsed()
     return listing
+
+
+def _unwrap(tree: Tree) -> None:
+    """Steps into the folder that an archive wraps its files in."""
+    for _ in range(0 if tree.named else _MAX_WRAPPERS):
+        top = tree.folder(tree.base)
+        if len(top.folders) != 1 or not all(map(is_notice, top.files)):
+            return
+        tree.base += f"/{top.folders[0]}"
+
+
+def _check_classes(listing: Listing, problems: Problems) -> None:
+    if len(listing.classes) > MAX_CLASSES:
+        raise UnusableError("description", None, f"There are more classes than the limit of {MAX_CLASSES:,}.")
+    listing.classes = [plain(name) for name in listing.classes]
+    first: dict[str, int] = {}
+    for label, name in enumerate(listing.classes):
+        if not name.strip():
+            problems.error("description", None, f"Class {label} has an empty name. Give it one.")
+        elif (other := first.setdefault(fold(name.strip()), label)) != label:
+            message = f"{listing.classes[other]!r} and {name!r} are separate classes, {other} and {label}."
+            problems.warn("similar-classes", None, f"{message} If they are one, relabel.")

@@ -3,8 +3,8 @@
 import os
 
 from yolotune.data.formats.yolo_files import pictures_in
-from yolotune.data.listing import SPLIT_WORDS, Listing, Sample
-from yolotune.data.problems import Problems, UnusableError
+from yolotune.data.listing import Listing, Sample, split_named
+from yolotune.data.problems import Problems, UnusableError, plain
 from yolotune.data.tree import Tree, fold
 from yolotune.domain.record import Split
 
@@ -14,10 +14,7 @@ _NOT_CLASSES = {"images", "labels", "annotations", "jpegimages"}
 def read(tree: Tree, problems: Problems) -> Listing | None:
     if tree.named:
         return None
-    top = tree.folder(tree.base).folders
-    homes: dict[str, Split | None] = {name: SPLIT_WORDS[name.lower()] for name in top if name.lower() in SPLIT_WORDS}
-    if "train" not in homes.values():
-        homes = {"": None}
+    homes = _find_splits(tree)
     folders = {home: tree.folder(os.path.normpath(f"{tree.base}/{home}")).folders for home in homes}
     known = {name for home, split in homes.items() if split in ("train", None) for name in folders[home]}
     if not known or _NOT_CLASSES & set(map(fold, known)):
@@ -26,8 +23,9 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
 
     found: list[tuple[str, str, str, Split | None]] = []
     for path in pictures_in(tree, tree.base, problems):
-        steps = path[len(tree.base) + 1 :].split("/")
-        home = "" if "" in homes else steps.pop(0)
+        below = path[len(tree.base) + 1 :]
+        home = next((home for home in homes if below.startswith(home + "/")), "")
+        steps = below.removeprefix(home + "/").split("/")
         if home in homes and len(steps) > 1:
             label = spelling.get(steps[0]) or spelling.setdefault(fold(steps[0]), steps[0])
             folder, name = os.path.split(path)
@@ -39,22 +37,31 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
     classes = sorted(known | {label for label, *_ in found})
     if len(classes) < 2:
         message = "this is the only class folder, and no label files were found. Classification needs two classes."
-        raise UnusableError("unknown-format", classes[0], message)
+        raise UnusableError("unknown-format", plain(classes[0]), message)
 
     index = {name: number for number, name in enumerate(classes)}
     samples = [  # torchvision's ImageFolder goes by class, then folder, then name
         Sample(tree.name(f"{folder}/{name}"), f"{folder}/{name}", split, labels=index[label])
         for label, folder, name, split in sorted(found, key=lambda item: item[:3])
     ]
-    names = [tree.name(f"{tree.base}/{name}") for name in classes]
-    like_stock = names == classes and _stock_understands(tree, homes, folders, classes)
-    return Listing("class-folders", names, samples, stock=tree.base if like_stock else None)
+    like_stock = list(map(plain, classes)) == classes and _stock_understands(tree, homes, folders, classes)
+    return Listing("class-folders", classes, samples, stock=tree.base if like_stock else None)
+
+
+def _find_splits(tree: Tree) -> dict[str, Split | None]:
+    """The folders that hold class folders. A folder of pictures that is called `train` is itself a class."""
+    homes: dict[str, Split | None] = {}
+    for name in tree.folder(tree.base).folders:
+        inside = tree.folder(f"{tree.base}/{name}").folders
+        if inside and (split := split_named(name)):
+            homes[f"{name}/{name}" if inside == [name] else name] = split  # doubled by unzipping
+    return homes or {"": None}
 
 
 def _stock_understands(
     tree: Tree, homes: dict[str, Split | None], folders: dict[str, list[str]], classes: list[str]
 ) -> bool:
-    if "train" not in homes or "training" in homes or not homes.keys() & {"val", "valid", "validation", "test"}:
+    if "train" not in homes or len(homes) < 2 or homes.keys() - {"train", "val", "valid", "validation", "test"}:
         return False
     with os.scandir(f"{tree.base}/train") as entries:  # Ultralytics takes a hidden folder for a class
         stock_classes = sorted(entry.name for entry in entries if entry.is_dir())

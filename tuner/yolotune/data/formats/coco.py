@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yolotune.data.formats.gallery import Gallery
-from yolotune.data.listing import Listing, Sample, Shape
-from yolotune.data.problems import Problems, UnusableError, some
+from yolotune.data.listing import Listing, Sample, Shape, split_named
+from yolotune.data.problems import Problems, UnusableError, plain, some
 from yolotune.data.tree import Tree, stem, suffix
 
 MAX_JSON_BYTES = 2 << 30
@@ -43,7 +43,7 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
         categories: dict[str, dict[str, Any]] = {}
         for name in documents:
             for category in _real_categories(documents[name]):
-                categories.setdefault(str(category["name"]), category)
+                categories.setdefault(_name(category), category)
         listing.classes = list(categories)
         for name, document in documents.items():
             listing.samples += _read_samples(name, document, listing.classes, gallery, problems)
@@ -69,7 +69,8 @@ def _load(tree: Tree, path: str) -> dict[str, Any] | None:
     try:
         text = content.decode(json.detect_encoding(content))
         del content  # the file may be hundreds of megabytes
-        document = json.loads(text, object_hook=_compact) if tree.named or '"images"' in text else None
+        meant = tree.named or '"images"' in text or re.search("instances|annotations|coco", stem(path).lower())
+        document = json.loads(text, object_hook=_compact) if meant else None
     except (ValueError, RecursionError) as error:
         message = f"this is not valid JSON: {getattr(error, 'msg', error)}."
         raise UnusableError("malformed", tree.name(path), message, getattr(error, "lineno", None)) from error
@@ -93,6 +94,10 @@ def _compact(item: dict[str, Any]) -> Any:
 
 def _key(identifier: Any) -> str:
     return str(identifier).removesuffix(".0")
+
+
+def _name(category: dict[str, Any]) -> str:
+    return "" if category["name"] is None else plain(str(category["name"]).strip())
 
 
 def _read_shape(item: dict[str, Any]) -> Shape:
@@ -155,7 +160,7 @@ def _read_samples(
     name: str, document: dict[str, Any], classes: list[str], gallery: Gallery, problems: Problems
 ) -> list[Sample]:
     index = {label: number for number, label in enumerate(classes)}
-    labels = {_key(category["id"]): index.get(str(category["name"])) for category in document["categories"]}
+    labels = {_key(category["id"]): index.get(_name(category)) for category in document["categories"]}
     if len(labels) < len(document["categories"]):
         problems.error("ambiguous", name, "two categories have the same id. Give each its own.")
     shapes: dict[str, list[Shape]] = {}
@@ -164,7 +169,7 @@ def _read_samples(
         if (key := _key(image["id"])) in shapes:
             problems.error("ambiguous", name, f"two images have the id {key}. Give each its own.")
         shapes[key] = []
-        if (sample := gallery.find(str(image["file_name"]), name)) is None:
+        if (sample := gallery.find(str(image["file_name"]), name, split_named(name))) is None:
             gallery.report_missing(str(image["file_name"]), name)
             continue
         sample.labels = shapes[key]

@@ -24,10 +24,10 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
             classes.setdefault(label.word("name"), len(classes))
         for image in xml.children(root, "image"):
             written, subset = image.get("name", ""), image.get("subset", "")
-            if (sample := gallery.find(f"{subset}/{written}", name)) is None:
+            split = split_named(subset) or split_named(name)
+            if (sample := gallery.find(f"{subset}/{written}", name, split)) is None:
                 gallery.report_missing(written, name, image.line)
                 continue
-            sample.split = split_named(subset) or sample.split
             sample.labels, node = [], image
             try:
                 sample.drawn_on = (float(image.get("width", 0)), float(image.get("height", 0)))

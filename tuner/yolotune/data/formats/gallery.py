@@ -8,6 +8,7 @@ from yolotune.data.formats.yolo_files import pictures_in
 from yolotune.data.listing import Sample, split_named
 from yolotune.data.problems import Problems
 from yolotune.data.tree import Tree, fold, parts, stem, suffix
+from yolotune.domain.record import Split
 
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 
@@ -28,13 +29,13 @@ class Gallery:
             self._by_stem[fold(stem(name))].append(name)
         self._splits = {split_named(os.path.dirname(name)) for name in self._paths}
 
-    def find(self, written: str, label_file: str) -> Sample | None:
+    def find(self, written: str, label_file: str, split: Split | None) -> Sample | None:
         """A sample with no labels yet, or None if no one picture fits best."""
-        home, split = os.path.dirname(label_file), split_named(label_file)
+        home = os.path.dirname(label_file)
         steps = [fold(step) for step in parts(written)] or [""]
         for folder in (home, os.path.join(home, "images")):
             if (name := os.path.join(folder, written)) in self._paths:
-                return Sample(name, self._paths[name], split, label_file)
+                return self._sample(name, split, label_file)
 
         ranked = []
         for name in self._by_stem.get(stem(steps[-1])) or self._by_stem.get(steps[-1], []):
@@ -48,6 +49,11 @@ class Gallery:
         if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
             return None
         name = ranked[0][1]
+        return self._sample(name, split, label_file)
+
+    def _sample(self, name: str, split: Split | None, label_file: str) -> Sample:
+        if split is None and len(self._splits - {None}) > 1:  # the pictures' folders give the splits
+            split = split_named(os.path.dirname(name))
         return Sample(name, self._paths[name], split, label_file)
 
     def report_missing(self, written: str, label_file: str, line: int | None = None) -> None:

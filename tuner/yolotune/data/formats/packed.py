@@ -6,8 +6,8 @@ from dataclasses import fields, replace
 
 from pydantic import TypeAdapter, ValidationError
 
-from yolotune.data.listing import PICTURE_SUFFIXES, Listing, Sample
-from yolotune.data.problems import Problems, UnusableError
+from yolotune.data.listing import MAX_KEYPOINTS, PICTURE_SUFFIXES, Listing, Sample
+from yolotune.data.problems import Problems, UnusableError, plain
 from yolotune.data.tree import Tree, suffix
 
 MANIFEST = "yolotune-dataset.jsonl"
@@ -38,9 +38,12 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
 
     # Anyone can write a manifest, so nothing in it is taken as a path.
     by_class = {isinstance(sample.labels, int) for sample in listing.samples}
-    sound = len(by_class) < 2 and (listing.kpt_shape is None or listing.kpt_shape[1] in (2, 3))
+    keypoints, step = listing.kpt_shape or (1, 3)
+    sound = len(by_class) < 2 and 0 < keypoints <= MAX_KEYPOINTS and step in (2, 3)
     if True in by_class:
-        sound &= len(set(listing.classes)) == len(listing.classes) and all(map(_is_folder_name, listing.classes))
+        sound &= len(set(map(plain, listing.classes))) == len(listing.classes) and all(
+            map(_is_folder_name, listing.classes)
+        )
     for number, sample in enumerate(listing.samples):
         sound &= suffix(sample.path) in PICTURE_SUFFIXES
         sample.path = f"{tree.base}/{member_name(number, sample)}"

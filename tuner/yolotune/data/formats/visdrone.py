@@ -23,10 +23,9 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
     samples = []
     for path in files:
         name = tree.name(path)
-        if (sample := gallery.find(f"{stem(name)}.jpg", name)) is None:
+        if (sample := gallery.find(f"{stem(name)}.jpg", name, split_named(os.path.dirname(name)))) is None:
             gallery.report_missing(f"{stem(name)}.jpg", name)
             continue
-        sample.split = split_named(os.path.dirname(name))
         sample.labels = []
         for number, line in enumerate(tree.text(path).splitlines(), 1):
             if not line.strip():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from yolotune.data.formats import xml
 from yolotune.data.formats.gallery import Gallery
 from yolotune.data.listing import SPLIT_WORDS, Listing, Sample, Shape, split_named
-from yolotune.data.problems import Problems, UnusableError
+from yolotune.data.problems import Problems, UnusableError, plain
 from yolotune.data.tree import Tree, fold, parts, stem, suffix
 from yolotune.domain.record import Split
 
@@ -43,15 +43,15 @@ def _read_sample(
     # The file's own name comes first: <filename> is rarely updated when pictures are renamed.
     written = root.word("filename")
     own = stem(name) + (suffix(written) if "." in written else ".jpg")
-    sample = gallery.find(own, name) or gallery.find(stem(name), name) or gallery.find(written, name)
+    split = split_named(os.path.dirname(name))
+    sample = next(filter(None, (gallery.find(guess, name, split) for guess in (own, stem(name), written))), None)
     if sample is None:
         gallery.report_missing(own, name)
         return None
-    sample.split = split_named(os.path.dirname(name)) or split_named(os.path.dirname(sample.name))
     sample.drawn_on = (_number(root, "size/width", name, "0"), _number(root, "size/height", name, "0"))
     sample.labels = []
     for item in xml.children(root, "object"):
-        if not (label := item.word("name")):
+        if not (label := plain(item.word("name"))):
             raise UnusableError("malformed", name, "this object has no <name>.", item.line)
         left, top, right, bottom = (_number(item, f"bndbox/{edge}", name) for edge in ("xmin", "ymin", "xmax", "ymax"))
         if item.word("difficult") == "1":

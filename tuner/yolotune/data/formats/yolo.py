@@ -9,24 +9,25 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from yolotune.data.formats.yolo_files import Pairing, listed_pictures, locate, pictures_in, read_class_names
-from yolotune.data.listing import MAX_CLASSES, SPLIT_WORDS, SPLITS, Listing
+from yolotune.data.listing import MAX_CLASSES, MAX_KEYPOINTS, SPLIT_WORDS, SPLITS, Listing
 from yolotune.data.named import ultralytics_datasets_folder
 from yolotune.data.problems import Problems, UnusableError, some
 from yolotune.data.tree import Tree, is_absolute, stem, suffix
 from yolotune.domain.errors import suggest
 
 _NULLS: tuple[object, ...] = ("", "~", "null", "Null", "NULL", "None", [])
+_MAX_BYTES = 4 << 20
 _KNOWN_KEYS = {"names", "nc", *SPLIT_WORDS}
 
 
 class _Description(BaseModel):
     path: str | None = None
-    train: list[str]
-    val: list[str] = []
-    test: list[str] = []
+    train: list[str] = Field(max_length=1000)
+    val: list[str] = Field(default=[], max_length=1000)
+    test: list[str] = Field(default=[], max_length=1000)
     names: dict[int, str] | None = None
     nc: int | None = Field(default=None, ge=1, le=MAX_CLASSES)
-    kpt_shape: tuple[Annotated[int, Field(ge=1, le=10_000)], Annotated[int, Field(ge=2, le=3)]] | None = None
+    kpt_shape: tuple[Annotated[int, Field(ge=1, le=MAX_KEYPOINTS)], Annotated[int, Field(ge=2, le=3)]] | None = None
     flip_idx: list[int] | None = None
     kpt_oks_sigmas: list[float] | None = None
     channels: int = Field(default=3, ge=1)
@@ -127,7 +128,7 @@ def _is_description(tree: Tree, path: str) -> bool:
 def _load(tree: Tree, file: str) -> dict[str, Any]:
     try:
         # The base schema leaves every value as text, so classes called `no` or `007` keep their names.
-        written = YAML(typ="base", pure=True).load(tree.text(file).expandtabs(2))
+        written = YAML(typ="base", pure=True).load(tree.text(file, _MAX_BYTES).expandtabs(2))
     except (YAMLError, RecursionError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         message = f"this is not valid YAML: {getattr(error, 'problem', None) or 'it cannot be parsed'}."

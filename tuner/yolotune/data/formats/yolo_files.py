@@ -4,7 +4,7 @@ import os
 
 from yolotune.data.listing import PICTURE_SUFFIXES, Sample, split_named
 from yolotune.data.problems import Problems, UnusableError
-from yolotune.data.tree import Tree, fold, is_absolute, parts, stem, suffix
+from yolotune.data.tree import Tree, fold, is_absolute, is_notice, parts, stem, suffix
 from yolotune.domain.record import Split
 
 _OTHER_PICTURES = {".gif", ".jfif", ".jpe", ".ppm", ".pgm", ".pbm", ".dcm", ".psd", ".tga", ".jxl"}
@@ -74,7 +74,7 @@ def read_class_names(tree: Tree) -> list[str] | None:
             if names != lists[0]:
                 message = f"its classes differ from those in {tree.name(files[0])}. Make the two files the same."
                 raise UnusableError("ambiguous", tree.name(path), message)
-        if lists:
+        if any(lists):
             return lists[0]
     return None
 
@@ -147,5 +147,5 @@ def is_label_file(name: str) -> bool:
     return (
         name.endswith(".txt")
         and name not in (*_CLASS_FILES, "train.txt", "val.txt", "valid.txt", "test.txt")
-        and not name.startswith(("readme", "license", "licence"))
+        and not is_notice(name)
     )
