@@ -1,0 +1,1 @@
+"""The REST API: HTTP in, a call to the service, HTTP out."""

@@ -1,0 +1,1 @@
+"""Runs the jobs that the records ask for on Ray, and shares the cluster between them."""

@@ -1,0 +1,74 @@
+"""A Ray head on loopback, inside the service's process tree. It ends with the service, however that ends."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from joblib import cpu_count
+
+from yolotune.engine.embedded import embedded_environment, end_with_parent, leave
+from yolotune_server.controller.cluster import Endpoint
+
+_OBJECT_STORE_BYTES = 100 * 2**20  # checkpoints go through our own store
+
+
+class EmbeddedHead:
+    def __init__(self) -> None:
+        self._running: tuple[subprocess.Popen[bytes], Endpoint] | None = None
+
+    def locate(self) -> Endpoint:
+        """Starts Ray, also after it has died."""
+        if self._running is None or self._running[0].poll() is not None:
+            self._running = _start()
+        return self._running[1]
+
+    def close(self) -> None:
+        if self._running:
+            with suppress(subprocess.TimeoutExpired):
+                self._running[0].communicate(timeout=20)  # closes its standard input
+
+
+def _start() -> tuple["subprocess.Popen[bytes]", Endpoint]:
+    scratch = Path(tempfile.mkdtemp(prefix="yolotune-", dir="/tmp"))  # the paths of Ray's sockets must be short
+    environment = os.environ | embedded_environment(scratch)
+    for name in ("YOLOTUNE_TOKEN", "RAY_ADDRESS"):
+        environment.pop(name, None)
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        port, dashboard_port = first.getsockname()[1], second.getsockname()[1]
+    options = {
+        "port": port,
+        "dashboard-port": dashboard_port,
+        "num-cpus": cpu_count(),  # Ray's own count ignores taskset and Slurm
+        "object-store-memory": _OBJECT_STORE_BYTES,
+        "temp-dir": scratch,
+        # Ray's fixed defaults for these would clash with any other cluster on the machine.
+        **dict.fromkeys(["dashboard-agent-listen-port", "min-worker-port", "max-worker-port"], 0),
+    }
+    command = [sys.executable, "-P", "-m", __name__, str(scratch), *(f"--{k}={v}" for k, v in options.items())]
+    process = subprocess.Popen(
+        command, env=environment, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+    )
+    headers = {"Authorization": f"Bearer {environment['RAY_AUTH_TOKEN']}"}
+    endpoint = Endpoint(url=f"http://127.0.0.1:{dashboard_port}", driver_address=f"127.0.0.1:{port}", headers=headers)
+    return process, endpoint
+
+
+def _run_head(scratch: Path, options: list[str]) -> None:
+    threading.Thread(target=end_with_parent, args=[scratch], daemon=True).start()
+    try:
+        from ray.scripts.scripts import cli
+
+        cli.main(["--logging-level=warning", "start", "--head", "--block", *options], standalone_mode=False)
+    except Exception as error:
+        print(f"Ray could not start: {error}", file=sys.stderr)
+    finally:
+        leave(scratch)
+
+
+if __name__ == "__main__":
+    _run_head(Path(sys.argv[1]), sys.argv[2:])

@@ -1,0 +1,63 @@
+"""What a job must satisfy to run on a shared cluster, beyond what it must satisfy anywhere."""
+
+import re
+
+from pydantic import JsonValue
+
+from yolotune.domain.arguments import check_arguments
+from yolotune.domain.errors import InputError
+from yolotune.domain.job import Job
+from yolotune.domain.views import UPLOAD_ID
+from yolotune.search.recipes import check_recipe
+from yolotune_server.records.tables import JobRecord, Tables, UploadKind
+
+_PUBLISHED_MODEL = re.compile(r"yolo[A-Za-z0-9_-]{1,60}(\.(pt|yaml))?")
+_MAX_NESTING = 8
+
+
+def is_upload_id(text: str | None) -> bool:
+    return bool(text and re.fullmatch(UPLOAD_ID, text))
+
+
+def screened(job: Job) -> Job:
+    """The job in its one spelling. Nothing in it names a file on our machines."""
+    for field in ("train", "options"):
+        if _nesting(getattr(job, field)) > _MAX_NESTING:
+            raise InputError(f"{field}: its values are nested more than {_MAX_NESTING} deep. Give plain values.")
+    job = check_arguments(job)
+    check_recipe(job)
+    if not (is_upload_id(job.data) or job.data.startswith("s3://")):
+        raise InputError(
+            f"data: {job.data!r:.100} is neither a dataset's id nor an s3:// address, and the service reads no paths. "
+            "Upload it with POST /v1/datasets, as yolotune submit does."
+        )
+    if job.model and not (is_upload_id(job.model) or _PUBLISHED_MODEL.fullmatch(job.model)):
+        raise InputError(
+            f"model: {job.model!r:.100} is neither a name such as yolo11n.pt nor an uploaded model's id, and the "
+            "service reads no paths. Upload it with POST /v1/models, as yolotune submit does."
+        )
+    if str(device := job.train.get("device")).lower() not in ("none", "cpu", "cuda", ""):
+        raise InputError(
+            f"train.device: {device!r:.40} means nothing on a cluster, where Ray assigns the GPUs. "
+            "Remove it, and use resources.max_parallel to take fewer."
+        )
+    if job.resources.cpus is not None and job.resources.cpus < 0.01:
+        raise InputError(f"resources.cpus: {job.resources.cpus:g} puts over 100 trials on a core. Use 0.01 or more.")
+    return job
+
+
+def check_uploads(record: JobRecord, tables: Tables) -> None:
+    needed: dict[str, tuple[UploadKind, str | None]] = {
+        "data": ("dataset", record.dataset),
+        "model": ("model", record.model),
+    }
+    for field, (kind, upload_id) in needed.items():
+        upload = tables.upload(record.owner, upload_id)
+        if upload_id and not (upload and upload.kind == kind):
+            raise InputError(f"{field}: {record.owner} has no {kind} {upload_id}. Upload it with POST /v1/{kind}s.")
+
+
+def _nesting(value: JsonValue) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_nesting, value.values() if isinstance(value, dict) else value), default=0)
