@@ -28,7 +28,7 @@ def _timed_stock(data: Path) -> dict[str, float]:
     return {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu}
 
 
-def _timed_ours(data: Path, cache: Path) -> dict[str, float]:
+def _timed_ours(data: Path, cache: Path) -> dict:
     from yolotune.data import survey
     from yolotune.data.check import check
 
@@ -54,7 +54,7 @@ def _timed_ours(data: Path, cache: Path) -> dict[str, float]:
         "seconds": seconds - spent["leakage_seconds"],
         "cpu_seconds": cpu_seconds - spent["leakage_cpu_seconds"],
         "peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-        "leakage_warnings": sum(problem.kind == "leakage" for problem in result.problems),
+        "false_leakage": [problem.message for problem in result.problems if problem.kind == "leakage"],
     }
 
 

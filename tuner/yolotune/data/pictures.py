@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import struct
 import warnings
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -55,7 +56,28 @@ def _open(file: IO[bytes]) -> Image.Image:
     raise UnidentifiedImageError
 
 
+def _plain_jpeg(path: str) -> Header | None:
+    """The commonest case, a whole JPEG with no EXIF, in a quarter of the time that Pillow takes to open it."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        start, at = os.read(file, 4096), 2
+        while start.startswith(b"\xff\xd8") and at + 10 < len(start) and start[at] == 0xFF:
+            marker, length, bits, height, width = struct.unpack_from(">xBHBHH", start, at)
+            if marker in (0xC0, 0xC2):  # the frame header of a baseline or progressive picture
+                os.lseek(file, -2, os.SEEK_END)
+                usable = bits == 8 and min(width, height) >= _MIN_SIDE and os.read(file, 2) == b"\xff\xd9"
+                return Header(width, height, False, None) if usable else None
+            if marker not in (0xE0, 0xE2, 0xDB, 0xC4, 0xFE):  # JFIF, colour profile, tables, comment
+                break
+            at += 2 + length
+        return None
+    finally:
+        os.close(file)
+
+
 def read_header(path: str) -> Header:
+    if header := _plain_jpeg(path):
+        return header
     with open(path, "rb") as file:
         picture = _open(file)
         width, height = picture.size

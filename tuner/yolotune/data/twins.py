@@ -31,7 +31,7 @@ _TREES = 6
 _ALL_PAIRS = 2048  # up to this many pictures, every pair is compared
 _NEIGHBOURS = 3
 _ALIKE = 0.85  # the likeness of two sketches from which a pair is looked at
-_SAME_DETAIL = 0.6  # copies give 0.95, a pan of 2% gives 0.7, and one object on two grounds gives under 0.5
+_SAME_DETAIL = 0.65  # copies give 0.95, a pan of 2% gives 0.7, and one object on two grounds mostly under 0.5
 _BOLD = 4  # grey levels
 _SAME_PLACE = 0.3  # of an object's own size
 _MOST_OBJECTS = 0.75
@@ -40,7 +40,7 @@ _COPY_MARK = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.\w+$|[-_ ]aug(mented)?[-
 
 
 def find_twins(items: list[Item], thumbnails: Array, task: Task, progress: Progress) -> list[Pair]:
-    """Positions in `items`, which are in order of split. Not every pair in a set of copies is listed, but enough to link them."""
+    """Positions in `items`, which are in order of split. Of a set of copies, only enough pairs to link them."""
     twins = {*_with_equal_keys([item.sha256 or None for item in items]), *find_warped(items, thumbnails, task)}
     sources = [_COPY_MARK.sub("", stem(item.name)) for item in items]
     copied = {source for source, item in zip(sources, items, strict=True) if source != stem(item.name)}
