@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from yolotune.domain.record import Config, Specification
 from yolotune.domain.space import Dimension
@@ -66,6 +66,24 @@ class Job(Specification):
             f"{budget!r:.80} is not a budget. Give a number of full trainings up to {MAX_BUDGET:,}, such as 20, "
             "or a wall time, such as 8h or 1h30m."
         )
+
+    @field_validator("epochs", "imgsz", "confirm_seeds", "seed", mode="before")
+    @classmethod
+    def _refuse_booleans(cls, number: Any) -> Any:
+        if isinstance(number, bool):
+            raise ValueError(f"{number} is not valid. Give a whole number.")
+        return number
+
+    @field_validator("objective", mode="wrap")
+    @classmethod
+    def _explain_objective(cls, objective: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(objective)
+        except ValidationError:
+            raise ValueError(
+                f"{objective!r:.80} is not an objective. Give a metric, such as mAP50, or weights by metric, "
+                "such as {mAP50: 0.7, recall: 0.3}."
+            ) from None
 
     @property
     def wall_seconds(self) -> float | None:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from yolotune.domain.arguments import check_arguments
 from yolotune.domain.errors import InputError, explain
@@ -15,6 +16,7 @@ from yolotune.domain.job import Job
 _TEXT = ("data", "model", "name", "group_by")
 """Never read as YAML on the command line, where `name=2027` or `data=a#1` would lose their meaning."""
 _MAX_FILE_BYTES = 1_000_000
+_MAX_VALUES = 10_000
 
 
 def job_from_words(words: Iterable[str]) -> Job:
@@ -54,9 +56,16 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 def _parse(text: str | bytes, source: str) -> Any:
     try:
-        return YAML(typ="safe", pure=True).load(text)  # YAML 1.2, in which 1e-4 is a number
+        parsed = YAML(typ="safe", pure=True).load(text)  # YAML 1.2, in which 1e-4 is a number
     except (YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{source}: this is not valid YAML. {error}") from None
+    unvisited = [parsed]
+    for _ in range(_MAX_VALUES):
+        if not unvisited:
+            return parsed
+        value = unvisited.pop()
+        unvisited += value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+    raise InputError(f"{source}: with its aliases expanded, this holds over {_MAX_VALUES:,} values. Write fewer.")
 
 
 def _gather(given: Mapping[Any, Any]) -> dict[str, Any]:

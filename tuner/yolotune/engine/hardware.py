@@ -70,8 +70,8 @@ def capacity(cluster: Sequence[Nodes], gpus: float, cpus: float) -> int:
 
 def _cpus_each(nodes: Nodes, gpus: float, max_parallel: int | None) -> float:
     """As many as leave no GPU idle, even if that is a fraction of a core."""
-    workers = _on_gpus(nodes, gpus) if gpus else min(nodes.cpus, _MOST_CPU_WORKERS)
-    share = nodes.cpus / min(workers, max_parallel or workers)
+    workers = _on_gpus(nodes, gpus) if gpus else min(nodes.cpus, _MOST_CPU_WORKERS, max_parallel or math.inf)
+    share = nodes.cpus / workers
     return min(math.floor(share), _MOST_CPUS) if share >= 1 else max(math.floor(share * 100), 1) / 100
 
 

@@ -1,5 +1,7 @@
 """How running segments and their driver hear from one another between epochs."""
 
+from typing import Any
+
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -24,7 +26,7 @@ class Mailbox:
         return self._positions
 
 
-def start_mailbox() -> "ray.actor.ActorHandle[Mailbox]":
+def start_mailbox() -> Any:
     """On the driver's node, so that losing a worker node cannot take it down."""
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     return ray.remote(Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()

@@ -51,7 +51,7 @@ class _WarmPool(FIFOScheduler):
     """Tune keeps one idle actor at most, and a new one costs seconds of imports, so we size its cache ourselves."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._cache: Any = None
         self._key: Any = None
         self._size = 0

@@ -22,9 +22,8 @@ def check_health(history: History) -> None:
         raise JobError(
             f"The baseline ran out of memory, so nothing can be compared with it. {_REMEDY['out_of_memory']}"
         )
-    if len(history.searched) >= _FAILURES and sum(t.has_failed for t in history.searched) >= _FAILURES:
-        if history.leader() is None:
-            raise all_failed(history)
+    if history.leader() is None and sum(trial.has_failed for trial in history.searched) >= _FAILURES:
+        raise all_failed(history)
     if any(abs(trial.best) >= ZERO for trial in history.trials.values() if trial.best is not None):
         return
     epochs = max(2, min(history.setup.epochs, _EPOCHS))
@@ -32,9 +31,9 @@ def check_health(history: History) -> None:
     # Augmentation alone moves a loss by a few percent, so one trial's small fall is not learning.
     if len(falls) >= _WITNESSES and median(falls) < 0.02 and max(falls) < 0.1:
         raise JobError(
-            f"Nothing is learning: in {len(falls)} trials {history.setup.objective.name} stayed at zero and the loss did "
-            "not fall, so the job stopped early. Look at the labels (yolotune check DATA), at whether imgsz leaves the "
-            "objects visible, at lr0 and freeze, and at nbs: with few pictures, nbs=64 allows few steps an epoch."
+            f"Nothing is learning: in {len(falls)} trials {history.setup.objective.name} stayed at zero and the "
+            "loss did not fall, so the job stopped early. Look at the labels (yolotune check DATA), at whether imgsz "
+            "leaves the objects visible, at lr0 and freeze, and at nbs: with few pictures, nbs=64 allows few steps."
         )
 
 

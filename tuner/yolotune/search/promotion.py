@@ -15,7 +15,7 @@ def level(trial: Trial, epoch: int) -> float:
 
 
 def standings(trials: Iterable[Trial], epoch: int) -> list[Trial]:
-    """Those that reached the rung, best first. Validation loss orders equal scores, for when not all can be paid for."""
+    """Those that reached the rung, best first. Validation loss orders ties, in case not all can be paid for."""
 
     def order(trial: Trial) -> tuple[float, float]:
         loss = trial.curve[min(epoch, trial.epochs) - 1].val_loss

@@ -1,0 +1,85 @@
+"""A model family with no torch, whose model file is a script for what goes wrong in which trial."""
+
+import json
+import os
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from yolotune.domain.measurements import Epoch, Evaluation
+from yolotune.domain.objective import Objective
+from yolotune.domain.setup import Setup
+from yolotune.domain.space import Space
+from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Pace
+
+
+def fetch_model(name, cache):
+    return Path(name)
+
+
+def model_task(model):
+    return "detect"
+
+
+def resolve(job, model, data, dataset):
+    return Setup(
+        dataset=dataset,
+        epochs=job.epochs,
+        imgsz=job.imgsz,
+        pretrained=False,
+        objective=Objective(weights={"score": 1}),
+        space=Space(dimensions=job.space or {"lr0": [0.1, 0.9]}),
+        fixed=job.train,
+        baseline={"lr0": 0.05},
+    )
+
+
+def stock_settings(setup, config, *, model, data):
+    return setup.arguments(config)
+
+
+def open_trainer(setup, model, data, *, gpu, threads):
+    return Scripted(setup.epochs, **json.loads(model.read_text()))
+
+
+@dataclass
+class Scripted:
+    epochs: int
+    faults: dict
+    """By lr0, what happens in epoch 2."""
+    marks: str
+    """A folder for what must outlive a worker."""
+    seconds: float
+
+    def train(self, run, on_epoch):
+        checkpoint, rate = run.folder / CHECKPOINT, run.arguments["lr0"]
+        start = int(checkpoint.read_text()) if checkpoint.exists() else 0
+        for number in range(start + 1, run.stop + 1):
+            time.sleep(self.seconds)
+            if number == 2 and (outcome := self._fault(self.faults.get(str(rate)))):
+                return outcome
+            metrics = {
+                "gpu": float(os.environ.get("CUDA_VISIBLE_DEVICES") or -1),
+                "batch": run.arguments.get("batch", 0),
+            }
+            if not on_epoch(Epoch(epoch=number, objective=rate * number / self.epochs, metrics=metrics)):
+                break
+        checkpoint.write_text(str(number))
+        (run.folder / WEIGHTS).write_text(str(rate))
+        return "completed" if number == self.epochs else "paused"
+
+    def _fault(self, fault):
+        mark = Path(self.marks, "died")
+        if fault == "dies" or (fault == "dies once" and not mark.exists()):
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        if fault == "raises":
+            raise KeyError("no such layer")
+        return fault if fault in ("diverged", "out_of_memory") else None
+
+    def score(self, weights, split, resamples):
+        return Evaluation(objective=float(weights.read_text()), metrics={}, resamples=[0.0] * resamples)
+
+    def probe(self):
+        return Pace(batch=24, start_seconds=0.0, epoch_seconds=self.seconds)
