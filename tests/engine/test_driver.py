@@ -33,7 +33,7 @@ FREE_GPUS = "import sys, ray; ray.init(sys.argv[1]); print(ray.available_resourc
 @pytest.fixture(scope="module")
 def cluster():
     home = Path(tempfile.mkdtemp(dir="/tmp"))
-    environment = os.environ | embedded_environment(home) | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    environment = os.environ | embedded_environment(home) | {"PYTHONPATH": os.pathsep.join(sys.path)}
     environment.pop("CUDA_VISIBLE_DEVICES", None)
     command = [sys.executable, "-c", HEAD, home]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
@@ -143,7 +143,7 @@ def test_a_shrinking_share_frees_gpus_and_loses_no_epoch(job):
 
 
 def test_a_driver_presumed_dead_gives_way_to_its_successor(job):
-    job.start(seconds=0.05, resources={"max_parallel": 1})
+    job.start(seconds=0.05, resources={"max_parallel": 1, "cpus": 1})
     wait_for(lambda: job.running)
     sleeper = psutil.Process(job.processes[0].pid)
     sleeper.suspend()

@@ -122,7 +122,7 @@ def test_a_small_space_is_not_tried_twice():
 
 def test_a_job_in_which_nothing_learns_stops_early():
     history = fold(opening())
-    with pytest.raises(JobError, match="Nothing is learning.*yolotune check"):
+    with pytest.raises(JobError, match=r"Nothing is learning.*yolotune check"):
         simulate(history, Curves(silent_until=27, learns=False))
     assert history.spent < 2 * 27
 

@@ -38,5 +38,5 @@ def test_a_driver_presumed_dead_cannot_write_even_the_same_events(stored):
 
 def test_a_newer_format_is_refused(stored):
     stored.store.write("jobs/job/journal/00000001.json", json.dumps({"format": 2}).encode())
-    with pytest.raises(InputError, match="format 2.*Upgrade"):
+    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
         stored.journal().read()
