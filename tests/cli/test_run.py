@@ -130,7 +130,7 @@ def test_after_ctrl_c_and_kills_nothing_is_left_and_the_result_is_that_of_an_unb
         return [(t.config, t.state, [(e.objective, e.train_loss) for e in t.curve], t.evaluation) for t in trials]
 
     assert curves(out) == curves(finished)
-    assert len(list(open_job(out).store.list(open_job(out).checkpoints))) == 4  # the repeats' weights
+    assert len(list(open_job(out).store.list(open_job(out).checkpoints))) == 2  # each side's best weights
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_fractions_of_every_gpu_are_used_by_workers_that_stay_warm(job):
     gpus = {segment.worker: segment.epochs[0].metrics["gpu"] for segment in job.events(SegmentFinished)}
     assert sorted(gpus.values()) == [0, 0, 1, 1]
     kept = {entry.key for entry in job.stored.store.list(job.stored.checkpoints)}
-    assert kept == {trial.key for trial in job.history.trials.values() if trial.is_repeat}
+    assert kept == {job.history.by_stage[stage][0].key for stage in ("baseline", "confirm")}
 
 
 def test_failed_trials_are_recorded_as_what_they_were_and_the_search_goes_on(job):

@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from importlib import import_module
 from typing import cast
 
 import ray
@@ -18,7 +17,7 @@ from yolotune.domain.plan import Placement, Plan
 from yolotune.engine import cluster
 from yolotune.engine.dispatcher import POLL_SECONDS, Dispatcher
 from yolotune.engine.hardware import capacity, place
-from yolotune.engine.inputs import Inputs, open_inputs
+from yolotune.engine.inputs import Inputs, load_family, open_inputs
 from yolotune.engine.mailbox import start_mailbox
 from yolotune.engine.session import Session, log
 from yolotune.engine.tune import run_segments
@@ -28,7 +27,7 @@ from yolotune.report.progress import progress_of
 from yolotune.search.budget import trainings_within
 from yolotune.search.recipes import check_recipe
 from yolotune.search.scheduler import make_plan
-from yolotune.training.protocol import Family, Pace
+from yolotune.training.protocol import Pace
 
 
 class StoppedError(Exception):
@@ -38,7 +37,7 @@ class StoppedError(Exception):
 class Driver:
     def __init__(self, session: Session, launch: Launch, family: str) -> None:
         self._session, self._launch, self._job = session, launch, launch.job
-        self._family_name, self._family = family, cast(Family, import_module(family))
+        self._family_name, self._family = family, load_family(family)
         self._shown = 0.0
 
     def run(self, ray_address: str | None, dry_run: bool) -> None:

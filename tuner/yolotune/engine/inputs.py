@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from typing import cast
 
 from yolotune.data.prepare import Prepared, prepare
+from yolotune.domain.errors import JobError
 from yolotune.domain.launch import Launch
 from yolotune.domain.record import Task
 from yolotune.engine.node_cache import fetched
@@ -20,6 +23,18 @@ class Inputs:
     model_name: str
     """As the user would name it to stock Ultralytics."""
     data: Prepared
+
+
+def load_family(name: str) -> Family:
+    try:
+        return cast(Family, import_module(name))
+    except ImportError as error:
+        if not any(library in str(error) for library in ("libGL", "libxcb", "libglib", "libgthread")):
+            raise
+        raise JobError(
+            f"OpenCV needs desktop libraries that this machine lacks ({error}). Use its build for servers:\n"
+            "  pip uninstall -y opencv-python && pip install --force-reinstall --no-deps opencv-python-headless"
+        ) from error
 
 
 def open_inputs(

@@ -2,14 +2,17 @@
 
 import logging
 import time
-from typing import Any
+from typing import Any, get_args
 
 from yolotune.domain.events import Event, JobCreated
 from yolotune.domain.history import History
 from yolotune.domain.launch import Control
+from yolotune.domain.result import Side
 from yolotune.domain.status import RunningTrial, Status
 from yolotune.report.narration import narrate
 from yolotune.report.progress import progress_of
+from yolotune.report.verdict import best_repeat
+from yolotune.search.confirmation import completed
 from yolotune.store.jobs import StoredJob
 
 log = logging.getLogger("yolotune")
@@ -82,8 +85,12 @@ class Session:
         self.stored.write(self.status)
 
     def delete_unused_checkpoints(self) -> None:
-        assert self.history
-        used = {trial.key for trial in self.history.trials.values()}
+        history = self.history
+        assert history
+        trials = list(history.trials.values())
+        if history.succeeded:  # with more budget, the best repeat of either side could still be exported
+            trials = [best_repeat(history, side) for side in get_args(Side) if completed(history, side)]
+        used = {trial.key for trial in trials}
         for entry in list(self.stored.store.list(self.stored.checkpoints)):
             if entry.key not in used:
                 self.stored.store.delete(entry.key)

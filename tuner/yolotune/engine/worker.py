@@ -11,9 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
-from typing import cast
 
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.events import SegmentFinished, TrialScored
@@ -23,12 +21,12 @@ from yolotune.domain.plan import Placement
 from yolotune.domain.record import Config, Record
 from yolotune.domain.setup import Setup
 from yolotune.engine.embedded import restore_home
-from yolotune.engine.inputs import open_inputs
+from yolotune.engine.inputs import load_family, open_inputs
 from yolotune.engine.mailbox import Position
 from yolotune.store.address import open_store
 from yolotune.store.jobs import StoredJob
 from yolotune.store.protocol import StoreError
-from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Family, Pace, Run, Trainer
+from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Pace, Run, Trainer
 
 CHECKPOINT_SECONDS = 180
 """A segment ends after this long, at its next epoch's end, and the rest follows as another: a crash loses no more."""
@@ -139,7 +137,7 @@ class Worker:
                 f"The node {socket.gethostname()} cannot see the store at {context.store}. "
                 "Set YOLOTUNE_STORE to an s3:// address, or to a folder that every node mounts."
             )
-        family = cast(Family, import_module(context.family))
+        family = load_family(context.family)
         inputs = open_inputs(context.launch, self._stored.store, family, self._held, setup.dataset.task)
         if inputs.data.dataset.digest != setup.dataset.digest:
             raise JobError("The dataset has changed since the job began. Put it back as it was, or start a new job.")
