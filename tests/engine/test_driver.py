@@ -155,7 +155,9 @@ def test_a_driver_presumed_dead_gives_way_to_its_successor(job):
 
 
 def test_automatic_batch_is_resolved_once_and_wall_time_buys_a_search(job):
-    status = job.start(seconds=0.1, budget="30s", train={"batch": -1}).finish()
+    status = job.start(
+        seconds=0.1, budget="1h", train={"batch": -1}, space={"lr0": {"choices": [0.2, 0.3, 0.4]}}
+    ).finish()
     assert status.state == "succeeded", status.error
     assert {epoch.metrics["batch"] for trial in job.history.trials.values() for epoch in trial.curve} == {24}
-    assert len(job.history.searched) > 2
+    assert len(job.history.searched) == 3 and job.history.plan.epochs > 1000

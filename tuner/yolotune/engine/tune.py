@@ -3,6 +3,7 @@
 import os
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -104,7 +105,9 @@ class _Losses(tune.Callback):
         self._dispatcher = dispatcher
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._dispatcher.deliver(trial.trial_id, str(trial.get_pickled_error() or trial.get_error()))
+        file = Path(trial.error_file)  # `get_error` looks in a copy that Tune has yet to make
+        self._dispatcher.deliver(trial.trial_id, file.read_text().partition("\n")[2].strip())
+        file.unlink()  # every segment appends to the same one
 
 
 def run_segments(dispatcher: Dispatcher, context: Context, mailbox: Any, title: str) -> None:
