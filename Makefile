@@ -1,6 +1,8 @@
 # Each target does its own set-up, in .venv and .tools.
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start hundreds of processes, each of which would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint
 
