@@ -75,7 +75,7 @@ def _likeness(ours: NDArray[Any], theirs: NDArray[Any], affine: NDArray[Any]) ->
 
 
 def roughly_alike(ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
-    """Whether some turn, flip, zoom and shift makes two thumbnails agree in the middle. Too loose to be sole evidence."""
+    """Whether some turn, flip, zoom and shift makes two thumbnails agree in the middle. Too loose to stand alone."""
     half = THUMBNAIL // 2
     one, other = (square.reshape(half, 2, half, 2).mean(axis=(1, 3)).ravel() for square in (ours, theirs))
     upright, views = one[_views()[0]], other[_views()]
