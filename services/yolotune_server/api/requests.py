@@ -51,11 +51,12 @@ class _JsonRequest(Request):
 
     async def body(self) -> bytes:
         if not hasattr(self, "_body"):
-            self._body = b""
+            body = bytearray()
             async for chunk in self.stream():
-                self._body += chunk
-                if len(self._body) > _MAX_JSON_BYTES:
+                body += chunk
+                if len(body) > _MAX_JSON_BYTES:
                     raise TooLargeError(f"body: it is larger than the limit of {_MAX_JSON_BYTES:,} bytes of JSON.")
+            self._body = bytes(body)
         return self._body
 
     async def json(self) -> Any:

@@ -96,7 +96,9 @@ class Rights(Specification):
 
     admin: bool = Field(default=False, strict=True, description="May see and change everything, users included.")
     dashboard: bool = Field(default=False, strict=True, description="May read Ray's dashboard, with everyone's logs.")
-    weight: Amount = Field(default=1.0, ge=0.01, description="Twice the weight gets twice the share of the GPUs.")
+    weight: float = Field(
+        default=1.0, ge=0.01, le=1e6, strict=True, description="Twice the weight gets twice the share of the GPUs."
+    )
     max_gpus: Amount | None = Field(default=None, description="The most GPUs held at once.")
     max_gpu_hours: Amount | None = Field(default=None, description="The quota of GPU-hours, over all time.")
     max_storage_gb: Amount | None = Field(default=None, description="The quota of datasets, models and results.")
