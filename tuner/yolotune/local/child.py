@@ -31,7 +31,7 @@ def run_driver(
 ) -> Status:
     """Returns the status of a job that succeeded, and raises for any other."""
     stored.write(Control())
-    stored.write(Status())
+    stored.write(Status())  # in place of the last run's
     temp = tempfile.gettempdir()
     scratch = tempfile.mkdtemp(prefix="yolotune-", dir=temp if len(temp) <= _LONGEST_TEMP_PATH else "/tmp")
     command = [sys.executable, "-P", "-m", "yolotune.engine.main", stored.store.address, stored.id]

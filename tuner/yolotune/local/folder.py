@@ -15,6 +15,7 @@ from yolotune.domain.errors import InputError
 from yolotune.domain.history import History
 from yolotune.domain.job import Job
 from yolotune.domain.record import Record
+from yolotune.domain.status import Status
 from yolotune.report import files
 from yolotune.settings import Settings
 from yolotune.store.address import check_store, open_store
@@ -50,12 +51,19 @@ def open_job(out: Path) -> StoredJob:
     pointer = _Pointer.model_validate_json(path.read_bytes())
     if pointer.endpoint:
         os.environ.setdefault(_ENDPOINT, pointer.endpoint)
-    return StoredJob(open_store(pointer.store or str(out / STATE)), pointer.id)
+    stored = StoredJob(open_store(pointer.store or str(out / STATE)), pointer.id)
+    if pointer.store and stored.read(Status) is None:  # or the job would start again from nothing
+        where = f"{pointer.store} at {pointer.endpoint}" if pointer.endpoint else pointer.store
+        raise InputError(
+            f"{out}: its job was stored in {where}, and is not there now. "
+            f"Check {_ENDPOINT} and the mount, or use another --out for a new job."
+        )
+    return stored
 
 
 def read_history(out: Path) -> History:
     if (history := open_job(out).journal().read()) is None:
-        raise InputError(f"{out}: its job has not started yet, or its store has been emptied.")
+        raise InputError(f"{out}: its job has not started yet.")
     return history
 
 
@@ -103,6 +111,7 @@ def _point(state: Path) -> None:
     if address != str(state):
         endpoint = os.environ.get(_ENDPOINT) if "://" in address else None
         pointer = _Pointer(id=pointer.id, store=store.address, endpoint=endpoint)
+    StoredJob(store, pointer.id).write(Status())
     open_store(str(state)).write(_POINTER, pointer.model_dump_json().encode())
 
 
