@@ -31,6 +31,8 @@ class History:
         self.seconds = 0.0
         """How long the job has run, less the time it was queued or paused."""
         self.worker_seconds = 0.0
+        self.segments: list[tuple[float, events.SegmentFinished]] = []
+        """Each with the time at which it ended."""
         self.succeeded = False
         self.failure: str | None = None
 
@@ -93,6 +95,7 @@ class History:
 
     def _finish_segment(self, event: events.SegmentFinished) -> None:
         self.worker_seconds += event.seconds
+        self.segments.append((self.seconds, event))
         with self._changing(event.trial) as trial:
             for epoch in event.epochs:
                 trial.best_so_far.append(max([epoch.objective, *trial.best_so_far[-1:]]))

@@ -14,6 +14,7 @@ from yolotune.domain.status import RunningTrial
 from yolotune.engine.mailbox import Position
 from yolotune.engine.session import Session, log
 from yolotune.engine.worker import Fault, Order, Reply
+from yolotune.report.verdict import best_repeat
 from yolotune.search.health import check_health
 from yolotune.search.scheduler import must_yield, next_work
 
@@ -79,6 +80,7 @@ class Dispatcher:
             stop=trial.target,
             key=trial.key,
             keep_weights=trial.is_repeat,
+            inspect=work.score and trial is best_repeat(self._history, "tuned" if trial.repeats else "baseline"),
         )
         return self._live[ticket]
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from yolotune.domain.details import LABELS, PREDICTIONS, Inspection
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.events import SegmentFinished, TrialScored
 from yolotune.domain.launch import Launch
@@ -26,7 +27,7 @@ from yolotune.engine.mailbox import Position
 from yolotune.store.address import open_store
 from yolotune.store.jobs import StoredJob
 from yolotune.store.protocol import StoreError
-from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Pace, Run, Trainer
+from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Inspector, Pace, Run, Trainer
 
 CHECKPOINT_SECONDS = 180
 """A segment ends after this long, at its next epoch's end, and the rest follows as another: a crash loses no more."""
@@ -55,6 +56,8 @@ class Order(Record):
     stop: int
     key: str | None
     keep_weights: bool
+    inspect: bool = False
+    """After scoring, take the close look that the report shows."""
 
 
 class Fault(Record):
@@ -127,7 +130,20 @@ class Worker:
         self._stored.store.download(order.key, folder / WEIGHTS)
         with _faults():
             evaluation = trainer.score(folder / WEIGHTS, self._context.setup.scored_split, RESAMPLES)
+        if order.inspect and isinstance(trainer, Inspector):
+            self._inspect(trainer, order.trial, folder)
         return TrialScored(trial=order.trial, evaluation=evaluation)
+
+    def _inspect(self, inspector: Inspector, trial: int, folder: Path) -> None:
+        stored, split = self._stored, self._context.setup.scored_split
+        try:
+            with _faults():
+                found = Inspection(details=inspector.inspect(folder / WEIGHTS, split, folder))
+        except JobError as error:
+            found = Inspection(error=str(error))
+        for name in (LABELS, PREDICTIONS) if found.details else ():
+            stored.store.upload(stored.inspection_key(trial, name), folder / name)
+        stored.store.write(stored.inspection_key(trial), found.model_dump_json().encode())
 
     @cached_property
     def _trainer(self) -> Trainer:

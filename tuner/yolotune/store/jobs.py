@@ -41,6 +41,10 @@ class StoredJob:
     def journal(self) -> Journal:
         return Journal(self.store, f"{self.folder}/journal")
 
+    def inspection_key(self, trial: int, name: str = "inspection.json") -> str:
+        """The close look at a repeat's weights, or a file that came of it."""
+        return f"{self.folder}/inspections/{trial}/{name}"
+
     def new_checkpoint_key(self, trial: int) -> str:
         """Unique, so that a worker presumed dead cannot overwrite its successor's."""
         return f"{self.checkpoints}/{trial}-{uuid.uuid4().hex[:12]}"

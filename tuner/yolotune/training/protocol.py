@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from yolotune.domain.dataset import Dataset
+from yolotune.domain.details import Details
 from yolotune.domain.job import Job
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
 from yolotune.domain.record import Config, Split, Task
@@ -51,6 +52,14 @@ class Trainer(Protocol):
 
     def probe(self) -> Pace:
         """Times one epoch of the baseline."""
+
+
+@runtime_checkable
+class Inspector(Protocol):
+    """A trainer that can also say how a model does, class by class and picture by picture."""
+
+    def inspect(self, weights: Path, split: Split, folder: Path) -> Details:
+        """Leaves LABELS and PREDICTIONS in the folder, as COCO JSON."""
 
 
 class Family(Protocol):

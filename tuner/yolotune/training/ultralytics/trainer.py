@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from unittest.mock import patch
 
 import cv2
@@ -15,15 +16,17 @@ from ultralytics.nn.tasks import load_checkpoint
 from ultralytics.utils import DEFAULT_CFG
 from ultralytics.utils.checks import check_amp
 
+from yolotune.domain.details import Details
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
 from yolotune.domain.record import Split
 from yolotune.domain.setup import Setup
 from yolotune.training.protocol import Pace, Run
 from yolotune.training.ultralytics.containment import contained
+from yolotune.training.ultralytics.inspection import inspect
 from yolotune.training.ultralytics.metrics import catalogue
 from yolotune.training.ultralytics.models import read_model
-from yolotune.training.ultralytics.pictures import Pictures, memory_share
+from yolotune.training.ultralytics.pictures import Pictures, PreparedBatches, memory_share
 from yolotune.training.ultralytics.resolution import read_data, scored_classes
 from yolotune.training.ultralytics.scoring import Matches, measure_all, resample, run_validator
 from yolotune.training.ultralytics.segment import SEGMENTS, Diverged, Segment, Warm
@@ -71,17 +74,8 @@ class UltralyticsTrainer:
         """As stock validates best.pt after training: fused, and in the batches of its per-epoch validation."""
         warm = self._warm
         objective = warm.setup.objective
-        with self._baseline() as segment:
-            segment._setup_train()
-            size = segment.batch_size * (1 if segment.args.task == "obb" else 2)
-            batches = warm.pictures.batches(split, segment.build_dataset(warm.data[split], split, size), size)
-            validator = segment.validator
-            if segment.args.task != "classify":
-                validator._check_max_det(validator.args, {split: batches.dataset})
-            model = load_checkpoint(weights, device=warm.device)[0]
-            if hasattr(model, "end2end"):
-                model.end2end = validator.args.nms is False  # fusing drops the head that is not in use
-            run_validator(validator, model.fuse(verbose=False), batches, half=False, with_loss=False)
+        with self._scoring(weights) as (validator, model, batches):
+            run_validator(validator, model, batches(split), half=False, with_loss=False)
         matches = Matches.of(validator)
         metrics = measure_all(matches, warm.metrics)
         return Evaluation(
@@ -89,6 +83,10 @@ class UltralyticsTrainer:
             metrics=metrics,
             resamples=resample(matches, objective, warm.metrics, resamples),
         )
+
+    def inspect(self, weights: Path, split: Split, folder: Path) -> Details:
+        with self._scoring(weights) as (validator, model, batches):
+            return inspect(validator, model, batches, split, folder)
 
     def probe(self) -> Pace:
         setup = self._warm.setup
@@ -115,6 +113,25 @@ class UltralyticsTrainer:
         if outcome == "diverged":
             raise JobError("The baseline diverged in its first epoch. Look at the model, and at the settings in train.")
         return Pace(batch=batch, start_seconds=seconds - epochs[0].seconds, epoch_seconds=epochs[0].seconds)
+
+    @contextmanager
+    def _scoring(self, weights: Path) -> Iterator[tuple[Any, Any, Callable[[Split], PreparedBatches]]]:
+        """The stock validator, the fused model, and each split's batches."""
+        warm = self._warm
+
+        def batches(split: Split) -> PreparedBatches:
+            size = segment.batch_size * (1 if segment.args.task == "obb" else 2)
+            prepared = warm.pictures.batches(split, segment.build_dataset(warm.data[split], split, size), size)
+            if segment.args.task != "classify":
+                segment.validator._check_max_det(segment.validator.args, {split: prepared.dataset})
+            return prepared
+
+        with self._baseline() as segment:
+            segment._setup_train()
+            model = load_checkpoint(weights, device=warm.device)[0]
+            if hasattr(model, "end2end"):
+                model.end2end = segment.validator.args.nms is False  # fusing drops the head that is not in use
+            yield segment.validator, model.fuse(verbose=False), batches
 
     @contextmanager
     def _baseline(self) -> Iterator[Segment]:
