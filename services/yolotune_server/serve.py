@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 
 import uvicorn
 from platformdirs import user_data_path
@@ -37,6 +38,8 @@ def serve(host: str, port: int) -> None:
         _check_token(settings, listener)
         address = settings.store or str(user_data_path("yolotune") / "store")
         try:
+            if "://" not in address:  # it holds everyone's data, and this machine may have other users
+                Path(address).expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)
             check_store(open_store(address, _START_PATIENCE))
         except OSError as error:
             raise InputError(f"YOLOTUNE_STORE: {address} cannot be written to ({error.strerror}).") from None

@@ -56,10 +56,13 @@ def test_a_job_can_be_looked_at(service, downloaded):
     assert "only a queued, running or paused job" in service.run("pause", downloaded.id, status=2).stderr
 
 
-def test_the_weights_can_be_tuned_again_and_the_dataset_is_not_sent_twice(service, downloaded):
+def test_tuning_the_weights_again_sends_no_dataset_and_outlives_rays_head(service, downloaded):
     sent = service.run("submit", f"data={service.data}", f"model={downloaded.out / 'weights/best.pt'}", *TINY)
     assert "Uploading best.pt" in sent.stderr and "Uploading my data" not in sent.stderr
     job_id = sent.stdout.strip()
+    until(lambda: json.loads(service.run("status", job_id, "--json").stdout)["status"])
+    family = psutil.Process(service.replica.process.pid).children(recursive=True)
+    next(process for process in family if is_alive(process) and process.name() == "gcs_server").kill()
     assert json.loads(service.run("watch", job_id, "--json").stdout)["trials"] == 1
     assert "not this job's" in service.run("download", job_id, "--out", downloaded.out, status=2).stderr
 

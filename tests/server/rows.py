@@ -22,9 +22,19 @@ def job_record(job_id, owner="ada", minute=0, job=None, **fields):
 def driver_status(attempt=1, worker_seconds=0.0, gpus=1.0, **fields):
     progress = Progress(
         plan=Plan(budget=20, epochs=2000, confirm_seeds=3, rows=[]),
-        objective="mAP50-95", full_epochs=100, spent_epochs=0, planned_epochs=2000, seconds=0,
-        seconds_left=None, worker_seconds=worker_seconds, trials={}, running=[], notes=[],
-        best=None, best_trial=None, baseline=None,
+        objective="mAP50-95",
+        full_epochs=100,
+        spent_epochs=0,
+        planned_epochs=2000,
+        seconds=0,
+        seconds_left=None,
+        worker_seconds=worker_seconds,
+        trials={},
+        running=[],
+        notes=[],
+        best=None,
+        best_trial=None,
+        baseline=None,
     )
     return Status(attempt=attempt, placement=Placement(gpus=gpus, cpus=1, workers=1), progress=progress, **fields)
 

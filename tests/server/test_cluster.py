@@ -26,7 +26,8 @@ from yolotune.domain.events import DriverStarted, JobSucceeded, SegmentFinished
 from yolotune.store.address import open_store
 from yolotune.store.jobs import StoredJob
 
-TINY = {"imgsz": 32, "recipe": "random", "space": {"lr0": [0.001, 0.02]}, "workers": 0, "batch": 8}
+TINY = {"imgsz": 64, "recipe": "random", "space": {"lr0": [0.002, 0.02]}, "workers": 0, "batch": 4, "nbs": 4}
+TINY |= {"optimizer": "AdamW", "warmup_epochs": 0, "mosaic": 0}  # or it learns too little, and is stopped
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +50,14 @@ def lab(tmp_path_factory):
         for name in ("ada", "bob"):
             admin.admin.set_user(name, dashboard=name == "ada")
             tokens[name] = admin.admin.issue_token(name).token
-        data = make_dataset(folder / "data", "detect", train=16, val=8, test=8, size=32)
+        data = make_dataset(folder / "data", "detect", train=16, val=8, test=8, size=64)
         yield SimpleNamespace(
-            s3=s3, ray=ray, raylets=raylets, replicas=replicas, tokens=tokens, admin=admin,
+            s3=s3,
+            ray=ray,
+            raylets=raylets,
+            replicas=replicas,
+            tokens=tokens,
+            admin=admin,
             store=open_store(address),
             ada=Client(replicas[0].url, tokens["ada"], quiet=True),
             bob=Client(replicas[1].url, tokens["bob"], quiet=True),
@@ -92,7 +98,7 @@ def reserved_by_ray(lab):
 @pytest.fixture(scope="module")
 def finished(lab):
     """A job that uploaded its dataset, and the events that were streamed while it ran."""
-    job = lab.ada.submit(**lab.job, name="Shapes <v1>", epochs=2, budget=4)
+    job = lab.ada.submit(**lab.job, name="Shapes <v1>", epochs=1, budget=4)
     stream = request(lab, "ada", "GET", f"/v1/jobs/{job.id}/events").text
     return SimpleNamespace(id=job.id, result=lab.ada.wait(job.id), stream=stream)
 
@@ -207,7 +213,7 @@ def test_replicas_that_race_on_a_key_make_one_job(lab):
 
 
 def test_a_job_survives_the_loss_of_the_api_its_driver_a_node_and_s3(lab):
-    job = lab.ada.submit(**lab.job, epochs=30, budget=12, confirm_seeds=1, patience=0).id
+    job = lab.ada.submit(**lab.job, epochs=10, budget=7, confirm_seeds=1, patience=0).id
     for replica in lab.replicas:
         replica.kill()
     for replica in lab.replicas:
@@ -224,12 +230,12 @@ def test_a_job_survives_the_loss_of_the_api_its_driver_a_node_and_s3(lab):
     until(lambda: not lab.replicas[0].is_ready())
     lab.s3.start()
 
-    assert lab.ada.wait(job).spent.epochs == 12 * 30
+    assert lab.ada.wait(job).spent.epochs == 70
     events = events_of(lab, job)
     kinds = Counter(type(event) for event in events)
     assert events[: len(recorded)] == recorded and kinds[JobSucceeded] == 1 and kinds[DriverStarted] >= 2
     epochs = [(e.trial, epoch.epoch) for e in events if isinstance(e, SegmentFinished) for epoch in e.epochs]
-    assert len(epochs) == len(set(epochs)) == 12 * 30
+    assert len(epochs) == len(set(epochs)) == 70
     until(lambda: not drivers_of(lab, job) and not reserved_by_ray(lab))
 
 

@@ -63,8 +63,11 @@ class Chores:
     def _copy_dataset(self, record: JobRecord) -> None:
         try:
             upload = self._service.sources.copy(record.owner, record.job.data)
-        except InputError as error:
-            self._set(record, outcome="failed", error=str(error), ended=datetime.now(UTC))
+        except Exception as error:  # trying again would copy it all again, for ever
+            if not isinstance(error, InputError):
+                log.exception("copy failed", job=record.id)
+            cause = str(error) if isinstance(error, InputError) else "data: copying it failed; see the service's log."
+            self._set(record, outcome="failed", error=cause, ended=datetime.now(UTC))
             return
 
         def decide(tables: Tables) -> Change | None:

@@ -1,41 +1,53 @@
 """A Ray head on loopback, inside the service's process tree. It ends with the service, however that ends."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from joblib import cpu_count
 
 from yolotune.engine.embedded import embedded_environment, end_with_parent, leave
+from yolotune.settings import Settings
 from yolotune_server.controller.cluster import Endpoint
 
 _OBJECT_STORE_BYTES = 100 * 2**20  # checkpoints go through our own store
 
 
+@dataclass(frozen=True)
+class _Running:
+    process: subprocess.Popen[bytes]
+    endpoint: Endpoint
+    scratch: Path
+
+
 class EmbeddedHead:
     def __init__(self) -> None:
-        self._running: tuple[subprocess.Popen[bytes], Endpoint] | None = None
+        self._running: _Running | None = None
 
     def locate(self) -> Endpoint:
         """Starts Ray, also after it has died."""
-        if self._running is None or self._running[0].poll() is not None:
+        if self._running is None or self._running.process.poll() is not None:
+            self.close()
             self._running = _start()
-        return self._running[1]
+        return self._running.endpoint
 
     def close(self) -> None:
         if self._running:
             with suppress(subprocess.TimeoutExpired):
-                self._running[0].communicate(timeout=20)  # closes its standard input
+                self._running.process.communicate(timeout=20)  # closes its standard input
+            shutil.rmtree(self._running.scratch, ignore_errors=True)  # `ray start` exits abruptly if a part dies
 
 
-def _start() -> tuple["subprocess.Popen[bytes]", Endpoint]:
+def _start() -> _Running:
     scratch = Path(tempfile.mkdtemp(prefix="yolotune-", dir="/tmp"))  # the paths of Ray's sockets must be short
-    environment = os.environ | embedded_environment(scratch)
+    environment = os.environ | embedded_environment(scratch) | {"YOLOTUNE_CACHE": str(Settings().cache.absolute())}
     for name in ("YOLOTUNE_TOKEN", "RAY_ADDRESS"):
         environment.pop(name, None)
     with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
@@ -55,7 +67,7 @@ def _start() -> tuple["subprocess.Popen[bytes]", Endpoint]:
     )
     headers = {"Authorization": f"Bearer {environment['RAY_AUTH_TOKEN']}"}
     endpoint = Endpoint(url=f"http://127.0.0.1:{dashboard_port}", driver_address=f"127.0.0.1:{port}", headers=headers)
-    return process, endpoint
+    return _Running(process, endpoint, scratch)
 
 
 def _run_head(scratch: Path, options: list[str]) -> None:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import structlog
+from pydantic import ValidationError
 
 from yolotune.domain.launch import Control, Launch
 from yolotune.domain.status import Status
@@ -63,7 +64,7 @@ class Controller:
             nodes, error = self._cluster.nodes(), None
         except RayError as lost:
             nodes, error = Counter[Room](), str(lost)
-        statuses = {job.id: self._stored(job).read(Status) for job in tables.open_jobs if job.has_driver}
+        statuses = {job.id: self._status(job) for job in tables.open_jobs if job.has_driver}
         board, limit = self._service.board, self._service.settings.max_drivers
         orders = schedule(tables, statuses, nodes, board.latest, limit, error)
         standings = {}
@@ -75,8 +76,10 @@ class Controller:
             except RayError as refused:
                 if status is None or status.attempt != record.attempt:
                     standings[record.id] = _standing(record, status, f"Its driver cannot be started. {refused}")
-            except ValueError:  # one job's damaged files must not stop the others
-                log.exception("job unreadable", job=record.id)
+            except StoreError:
+                raise
+            except Exception:  # one job's fault must not stop the others
+                log.exception("job failed to be tended", job=record.id)
             self._beat()
         whole = total(nodes)
         self._beat(Bulletin(error=error, nodes=nodes.total(), gpus=whole.gpus, cpus=whole.cpus, jobs=standings))
@@ -111,8 +114,7 @@ class Controller:
                 self._cluster.stop(record)
 
     def _close_attempt(self, record: JobRecord, cause: str) -> None:
-        stored = self._stored(record)
-        status = stored.read(Status)  # its last word may have come since the tick began
+        status = self._status(record)  # its last word may have come since the tick began
         ended = self._update(record, lambda latest: after_attempt(latest, status, cause, datetime.now(UTC)))
         self._overdue.pop((record.id, record.attempt), None)
         self._chores.start(f"measure {record.id} {record.attempt}", partial(self._chores.measure, record))
@@ -143,6 +145,13 @@ class Controller:
         bulletin = bulletin.model_copy(update={"written": last.written}) if bulletin else last
         if bulletin != last or last.written is None or abs(now - last.written) > _HEARTBEAT:
             board.post(bulletin.model_copy(update={"written": now}))
+
+    def _status(self, record: JobRecord) -> Status | None:
+        try:
+            return self._stored(record).read(Status)
+        except ValidationError:
+            log.warning("status unreadable: do the nodes have this version of yolotune?", job=record.id)
+            return None
 
     def _stored(self, record: JobRecord) -> StoredJob:
         return StoredJob(self._service.store, record.id)

@@ -69,8 +69,8 @@ def test_s3_addresses_are_held_to_the_allowed_prefixes(api, monkeypatch, address
         (b'{"budget": NaN}', 422),
         (b"[" * 5000, 422),
         (b"[]", 422),
-    ]
-    + [(b" " * 200_000, 413)],
+        (b" " * 200_000, 413),
+    ],
     ids=lambda value: str(value)[:20],
 )
 def test_a_malformed_body_is_refused(api, body, status):
