@@ -130,4 +130,4 @@ def visdrone(source, target):
         shutil.copytree(source / "images" / split, home / "images")
         for picture, boxes in pictures(source, split):
             rows = [f"{x:f},{y:f},{x2 - x:f},{y2 - y:f},1,{c + 1},0,0,\n" for c, x, y, x2, y2 in boxes]
-            put(home / "annotations" / f"{picture.stem}.txt", "".join(["0,0,9,9,0,0,0,0\n1,1,9,9,1,11,0,0\n", *rows]))
+            put(home / "annotations" / f"{picture.stem}.txt", "".join(["0,0,3,3,0,0,0,0\n1,1,9,9,1,11,0,0\n", *rows]))

@@ -145,3 +145,9 @@ def test_other_kinds_of_picture_are_turned_upright_and_used(ending, shapes, prep
     (used,) = prepare(shapes).root.glob("images/train/*000000.*")
     assert ImageOps.exif_transpose(Image.open(used)).size == ((64, 32) if ending in ("bmp", "jp2") else (32, 64))
     assert used.is_symlink() == (ending not in ("tif", "webp"))
+
+
+def test_a_cache_that_cannot_be_written_is_named(shapes, cache, check):
+    put(cache, "a file")
+    with pytest.raises(InputError, match="YOLOTUNE_CACHE"):
+        check(shapes)

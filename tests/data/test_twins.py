@@ -87,3 +87,15 @@ def test_real_augmented_copies_stay_together_in_made_splits(real, tmp_path, prep
     root = prepare(tmp_path / "chess").root
     places = {(path.resolve().name.partition(".rf.")[0], path.parent.name) for path in root.glob("images/*/*")}
     assert len(places) == 70
+
+
+@pytest.mark.parametrize("name", ["frame_{:06d}", "clip_mp4-{}_jpg.rf.0a1b"])
+def test_the_next_frame_is_leakage_though_its_objects_have_moved(name, shapes, check):
+    add(shapes, "train", name.format(9), scene(), BOXES[:1])
+    add(shapes, "val", name.format(10), warp(scene(), [], 1, 0, 0.06)[0], BOXES[3:4])
+    add(shapes, "test", name.format(500), scene().resize((99, 99)), [(0, 0.8, 0.8)])
+    assert "1 of the 4 validation" in only(check(shapes), "leakage").message
+
+
+def test_the_demo_dataset_has_no_leakage(tmp_path, check):
+    assert "leakage" not in kinds(check(make_dataset(tmp_path / "demo", "detect", train=160, val=48, test=96)))

@@ -1,3 +1,4 @@
+import json
 import shutil
 import unicodedata
 
@@ -147,3 +148,28 @@ def test_grey_and_16_bit_pictures_are_read_as_their_originals(shapes, check):
 
     Image.fromarray(grey.astype(np.uint16)).save(shapes / "images/val/val_000000.png")
     assert "dim-picture" in kinds(check(shapes))
+
+
+def test_a_windows_path_in_double_quotes_is_a_path(shapes, check, prepare):
+    clean = check(shapes).digest
+    edit(shapes / "data.yaml", "train: images/train", 'path: "C:\\Users\\me"\ntrain: "images\\train"')
+    assert check(shapes).digest == clean
+    assert prepare(shapes).stock is None
+
+
+def test_folders_that_the_description_passes_over_are_reported(shapes, tmp_path, check):
+    shutil.copytree(shapes, tmp_path / "copy")
+    edit(tmp_path / "copy/data.yaml", "train:", f"path: {shapes}\ntrain:")
+    assert only(check(tmp_path / "copy"), "unused-folder").line == 1
+    edit(shapes / "data.yaml", "test: images/test", "")
+    put(shapes / "labels/train/gone/a.txt", "0 0.5 0.5 0.1 0.1")
+    assert "images/test is left out" in only(check(shapes), "unused-folder").message
+    assert only(check(shapes), "orphan-label").file == "labels/train/gone/a.txt"
+
+
+@pytest.mark.parametrize(("path", "understood"), [("shapes", True), (".", False)])
+def test_a_relative_path_is_stock_only_under_ultralytics_own_folder(path, understood, shapes, prepare, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(shapes.parent))
+    put(shapes.parent / "Ultralytics/settings.json", json.dumps({"datasets_dir": str(shapes.parent)}))
+    edit(shapes / "data.yaml", "train:", f"path: {path}\ntrain:")
+    assert prepare(shapes).stock == (shapes / "data.yaml" if understood else None)

@@ -2,12 +2,15 @@
 
 import hashlib
 import shutil
+import tempfile
 import uuid
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
+
+from yolotune.domain.errors import InputError
 
 
 @cache
@@ -20,7 +23,16 @@ def key_of(*inputs: object) -> str:
     return hashlib.sha256(_code_version() + ascii(inputs).encode()).hexdigest()[:24]
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def ensure_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        message = f"The cache, {folder}, cannot be written to ({error.strerror}). Set YOLOTUNE_CACHE to another folder."
+        raise InputError(message) from error
+
+
+def write_whole(path: Path, content: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}")
     draft.write_bytes(content)

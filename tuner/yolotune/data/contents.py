@@ -58,7 +58,7 @@ def read_contents(
             pool.shutdown(cancel_futures=True)
         buffer = io.BytesIO()
         np.save(buffer, records)
-        write_whole(file, buffer.getvalue())
+        write_whole(file, buffer.getbuffer())
 
     for item, sha256, dim in zip(items, records["sha256"].tolist(), records["dim"].tolist(), strict=True):
         item.sha256 = sha256

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from yolotune.data import pictures
+from yolotune.data.ignored import painted_over
 from yolotune.data.listing import PICTURE_SUFFIXES, Listing
 from yolotune.data.progress import Progress, counted
 from yolotune.data.scan import Item
@@ -51,8 +52,9 @@ def write_layout(root: Path, listing: Listing, items: list[Item], task: Task, pr
             with open(f"{root}/labels/{item.split}/{name}.txt", "w") as file:
                 for row in item.rows:  # nine digits always give the same float32 back
                     file.write(" ".join([f"{value:.9g}" for value in row]) + "\n")
-        if item.header.rewrite:
-            pictures.rewrite(item.path, Path(folder, name + item.header.rewrite))
+        if item.header.rewrite or item.ignored:
+            picture = painted_over(pictures.upright(item.path), item.ignored, item.rows)
+            pictures.save(picture, Path(folder, name + (item.header.rewrite or ".jpg")))
         else:
             os.symlink(item.path, f"{folder}/{name}{suffix(item.path)}")
 

@@ -25,14 +25,15 @@ SPLIT_WORDS: dict[str, Split] = {
 }
 MAX_CLASSES = 100_000
 MAX_KEYPOINTS = 10_000
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
 
 
 class Shape(NamedTuple):
     """One object, in pixels."""
 
     label: int
-    box: tuple[float, float, float, float]
-    """Left, top, right and bottom."""
+    box: Box
     line: int | None = None
     outline: Sequence[float] = ()
     """x and y of each corner."""
@@ -51,6 +52,8 @@ class Sample:
     """The text of a YOLO label file, shapes in pixels, or the picture's class. None where nothing was found."""
     drawn_on: tuple[float, float] | None = None
     """The width and height that the label file gives for the picture."""
+    ignored: tuple[Box, ...] = ()
+    """Regions in which nothing is to be scored."""
 
 
 @dataclass

@@ -15,8 +15,11 @@ THUMBNAIL = 32
 """The side of the grey square by which pictures are compared."""
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "JPEG2000", "AVIF", "GIF")  # no reader that starts a program
 _ORIENTATION = 0x0112
+_TURNED = (5, 6, 7, 8)
+_CHUNK = 4096
+_MAX_SEGMENTS = 64
 _MIN_SIDE = 10  # Ultralytics skips anything smaller
-_MAX_PIXELS = 178_000_000  # or larger than Pillow opens
+MAX_PIXELS = 178_000_000  # or larger than Pillow opens
 FAULTS = (Exception,)
 """Pillow's readers raise almost anything for a damaged file."""
 
@@ -50,29 +53,52 @@ def _open(file: IO[bytes]) -> Image.Image:
         reader, accepts = Image.OPEN.get(name, (None, None))
         if reader and accepts and accepts(start) is True:
             picture = reader(file, "")
-            if picture.width * picture.height > _MAX_PIXELS:
-                raise ValueError(f"it is {picture.width}x{picture.height}, and the limit is {_MAX_PIXELS:,} pixels")
+            if picture.width * picture.height > MAX_PIXELS:
+                raise ValueError(f"it is {picture.width}x{picture.height}, and the limit is {MAX_PIXELS:,} pixels")
             return picture
     raise UnidentifiedImageError
 
 
 def _plain_jpeg(path: str) -> Header | None:
-    """The commonest case, a whole JPEG with no EXIF, in a quarter of the time that Pillow takes to open it."""
+    """The commonest case, a whole JPEG, in a quarter of the time that Pillow takes to open it."""
     file = os.open(path, os.O_RDONLY)
     try:
-        start, at = os.read(file, 4096), 2
-        while start.startswith(b"\xff\xd8") and at + 10 < len(start) and start[at] == 0xFF:
-            marker, length, bits, height, width = struct.unpack_from(">xBHBHH", start, at)
-            if marker in (0xC0, 0xC2):  # the frame header of a baseline or progressive picture
+        chunk, start, at, orientation = os.read(file, _CHUNK), 0, 2, 0
+        if not chunk.startswith(b"\xff\xd8"):
+            return None
+        for _ in range(_MAX_SEGMENTS):
+            if at + _CHUNK // 4 > start + _CHUNK:  # past a camera's preview or colour profile
+                chunk, start = os.pread(file, _CHUNK, at), at
+            marker, length, bits, height, width = struct.unpack_from(">HHBHH", chunk, at - start)
+            if marker in (0xFFC0, 0xFFC2):  # the frame header of a baseline or progressive picture
                 os.lseek(file, -2, os.SEEK_END)
-                usable = bits == 8 and min(width, height) >= _MIN_SIDE and os.read(file, 2) == b"\xff\xd9"
-                return Header(width, height, False, None) if usable else None
-            if marker not in (0xE0, 0xE2, 0xDB, 0xC4, 0xFE):  # JFIF, colour profile, tables, comment
+                if bits != 8 or min(width, height) < _MIN_SIDE or os.read(file, 2) != b"\xff\xd9":
+                    return None
+                return _header(width, height, orientation, None)
+            if marker == 0xFFE1 and not orientation and chunk.startswith(b"Exif\0\0", at - start + 4):
+                orientation = _orientation(chunk[at - start + 10 : at - start + 2 + length])
+            elif not (0xFFE0 <= marker <= 0xFFEF or marker in (0xFFDB, 0xFFC4, 0xFFDD, 0xFFFE)):  # notes and tables
                 break
             at += 2 + length
-        return None
+    except struct.error:
+        pass
     finally:
         os.close(file)
+    return None
+
+
+def _orientation(exif: bytes) -> int:
+    order = "<" if exif.startswith(b"II") else ">"
+    (table,) = struct.unpack_from(f"{order}I", exif, 4)
+    for entry in range(struct.unpack_from(f"{order}H", exif, table)[0]):
+        tag, value = struct.unpack_from(f"{order}H6xH", exif, table + 2 + 12 * entry)
+        if tag == _ORIENTATION:
+            return int(value)
+    return 1
+
+
+def _header(width: int, height: int, orientation: object, rewrite: str | None) -> Header:
+    return Header(height, width, True, rewrite) if orientation in _TURNED else Header(width, height, False, rewrite)
 
 
 def read_header(path: str) -> Header:
@@ -86,14 +112,13 @@ def read_header(path: str) -> Header:
         if picture.mode in ("F", "I"):
             raise ValueError("it has 32-bit pixels, and only 8 or 16 bits can be trained on")
         orientation = picture.getexif().get(_ORIENTATION) if "exif" in picture.info or picture.format == "TIFF" else 1
-        turned = orientation in (5, 6, 7, 8)
         if picture.format == "GIF" or (orientation in range(2, 9) and picture.format in ("TIFF", "WEBP")):
-            return Header(*ImageOps.exif_transpose(picture).size, turned, ".png")
+            return Header(*ImageOps.exif_transpose(picture).size, orientation in _TURNED, ".png")
         rewrite = None
         if picture.format == "JPEG":
             file.seek(-2, os.SEEK_END)
             rewrite = None if file.read() == b"\xff\xd9" else ".jpg"
-    return Header(height, width, turned, rewrite) if turned else Header(width, height, turned, rewrite)
+    return _header(width, height, orientation, rewrite)
 
 
 def read_content(path: str) -> tuple[bytes, bytes, bool]:
@@ -113,11 +138,11 @@ def upright(path: str) -> Image.Image:
         return _eight_bit(ImageOps.exif_transpose(_open(file)))
 
 
-def rewrite(path: str, target: Path) -> None:
+def save(picture: Image.Image, target: Path) -> None:
     if target.suffix == ".jpg":  # as Ultralytics itself repairs a JPEG, so that the pixels are the same
-        upright(path).save(target, "JPEG", subsampling=0, quality=100)
+        picture.save(target, "JPEG", subsampling=0, quality=100)
     else:
-        upright(path).convert("RGB").save(target, "PNG")
+        picture.convert("RGB").save(target, "PNG")
 
 
 def _eight_bit(picture: Image.Image) -> Image.Image:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from yolotune.data import pictures
 from yolotune.data.labels import Labeller, Row
-from yolotune.data.listing import Listing, Sample
+from yolotune.data.listing import Box, Listing, Sample
 from yolotune.data.problems import Problems
 from yolotune.data.progress import Progress, counted
 from yolotune.data.tree import Tree
@@ -22,6 +22,7 @@ class Item:
     rows: list[Row]
     altered: bool
     """Whether stock Ultralytics would read the user's files differently."""
+    ignored: tuple[Box, ...]
     sha256: bytes = b""
 
 
@@ -43,7 +44,8 @@ def scan(
         rows, altered = labeller.rows(sample, header)
         sample.labels = None  # to free the memory
         assert sample.split
-        items.append(Item(sample.name, sample.path, sample.split, header, rows, altered or header.rewrite == ".png"))
+        altered = altered or header.rewrite == ".png"
+        items.append(Item(sample.name, sample.path, sample.split, header, rows, altered, sample.ignored))
     return labeller.task, items
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from yolotune.data import pictures
-from yolotune.data.listing import SPLITS
+from yolotune.data.ignored import painted_over
+from yolotune.data.listing import SPLITS, Box
 from yolotune.data.scan import Item
 from yolotune.domain.errors import InputError
 from yolotune.domain.record import Record, Task
@@ -23,6 +24,7 @@ class Tile(Record):
     path: str
     caption: str
     rows: list[list[float]]
+    ignored: tuple[Box, ...]
 
 
 def choose_tiles(items: list[Item]) -> list[Tile]:
@@ -33,7 +35,8 @@ def choose_tiles(items: list[Item]) -> list[Tile]:
         count = min(len(members), _TILES[split])
         for item in (members[index * len(members) // count] for index in range(count)):
             name = item.name if len(item.name) < 52 else f"{item.name[:30]}...{item.name[-18:]}"
-            tiles.append(Tile(path=item.path, caption=f"{split}: {name}", rows=[list(row) for row in item.rows]))
+            rows = [list(row) for row in item.rows]
+            tiles.append(Tile(path=item.path, caption=f"{split}: {name}", rows=rows, ignored=item.ignored))
     return tiles
 
 
@@ -57,7 +60,8 @@ def draw_sheet(tiles: list[Tile], classes: list[str], task: Task, keypoint_step:
 
 
 def _draw_tile(tile: Tile, classes: list[str], task: Task, keypoint_step: int) -> Image.Image:
-    picture = ImageOps.contain(pictures.upright(tile.path).convert("RGB"), (_SIDE, _SIDE))
+    picture = painted_over(pictures.upright(tile.path), tile.ignored, tile.rows)
+    picture = ImageOps.contain(picture.convert("RGB"), (_SIDE, _SIDE))
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(11)
     named = set()
     for label, *values in tile.rows:

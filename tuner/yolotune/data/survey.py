@@ -121,6 +121,6 @@ def _digest(listing: Listing, items: list[Item], task: Task) -> str:
     for split in SPLITS:
         for item in items:
             if item.split == split:
-                shape = f"{split}{[len(row) for row in item.rows]}".encode()
+                shape = f"{split}{[len(row) for row in item.rows]}{item.ignored or ''}".encode()
                 digest.update(b"".join([item.sha256, shape, *item.rows]))
     return digest.hexdigest()

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from yolotune.data.problems import UnusableError, plain
 
@@ -42,6 +43,10 @@ def stem(path: str) -> str:
 def parts(written: str) -> list[str]:
     """The steps of a path that may have been written on Windows."""
     return [part for part in re.split(r"[/\\]", written) if part not in ("", ".")]
+
+
+def shared_start(one: list[str], other: list[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
 
 
 def is_absolute(written: str) -> bool:
@@ -104,7 +109,7 @@ class Tree:
             folder = Folder([], [])
             if self.watch(path) and os.path.isdir(path):
                 try:
-                    with os.scandir(path) as entries:
+                    with os.scandir(path + "/.") as entries:  # the dot fails if names can be listed but not opened
                         for entry in entries:
                             if not is_junk(entry.name):
                                 (folder.folders if entry.is_dir() else folder.files).append(entry.name)

@@ -8,12 +8,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from yolotune.data.labels import box_of
+from yolotune.data.listing import split_named
 from yolotune.data.pictures import THUMBNAIL
 from yolotune.data.progress import Progress, counted
 from yolotune.data.scan import Item
@@ -37,6 +39,8 @@ _SAME_PLACE = 0.3  # of an object's own size
 _MOST_OBJECTS = 0.75
 _UNIQUE_NAME = 24  # characters
 _COPY_MARK = re.compile(r"(_(jpe?g|png|bmp|webp))?\.rf\.\w+$|[-_ ]aug(mented)?[-_ ]?\d*$", re.IGNORECASE)
+_FRAME = re.compile(r"(?:frame|[._](?:mp4|mov|avi|mkv))[-_ ]?(\d{1,9})$", re.IGNORECASE)  # as CVAT and Roboflow write
+_MAX_FRAME_GAP = 30
 
 
 def find_twins(items: list[Item], thumbnails: Array, task: Task, progress: Progress) -> list[Pair]:
@@ -44,11 +48,12 @@ def find_twins(items: list[Item], thumbnails: Array, task: Task, progress: Progr
     twins = {*_with_equal_keys([item.sha256 or None for item in items]), *find_warped(items, thumbnails, task)}
     sources = [_COPY_MARK.sub("", stem(item.name)) for item in items]
     copied = {source for source, item in zip(sources, items, strict=True) if source != stem(item.name)}
-    for first, second in _with_equal_keys([source if source in copied else None for source in sources]):
+    namesakes = _with_equal_keys([source if source in copied else None for source in sources])
+    for first, second in {*namesakes, *_next_frames(items, sources)}:
         if items[second].split == "train" and items[-1].split != "train":
             continue  # both are in a training split that stays as it is
         # Unrelated uploads can share a name such as `1` or `frame_0001`, though not a long one.
-        if len(sources[first]) >= _UNIQUE_NAME or (
+        if (sources[first] == sources[second] and len(sources[first]) >= _UNIQUE_NAME) or (
             _shared_classes(items[first], items[second]) >= _MOST_OBJECTS
             and roughly_alike(thumbnails[first], thumbnails[second])
         ):
@@ -80,6 +85,18 @@ def _with_equal_keys(keys: list[Any]) -> Iterator[Pair]:
             if key in seen:
                 yield from ((earlier, index) for earlier in set(seen[key]))
             seen[key] = (seen.get(key, (index,))[0], index)
+
+
+def _next_frames(items: list[Item], sources: list[str]) -> Iterator[Pair]:
+    """Pictures whose names make them neighbours in one video, however far the view or the objects have moved."""
+    frames = []
+    for index, (item, source) in enumerate(zip(items, sources, strict=True)):
+        if match := _FRAME.search(source):
+            folders = [folder for folder in item.name.split("/")[:-1] if not split_named(folder)]
+            frames.append(((folders, source[: match.start(1)]), int(match[1]), index))
+    for (video, number, one), (next_video, next_number, other) in pairwise(sorted(frames)):
+        if video == next_video and next_number - number <= _MAX_FRAME_GAP:
+            yield min(one, other), max(one, other)
 
 
 def _posed(squares: Array, pose: int) -> Array:

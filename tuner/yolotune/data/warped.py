@@ -78,9 +78,13 @@ def roughly_alike(ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
     """Whether some turn, flip, zoom and shift makes two thumbnails agree in the middle. Too loose to stand alone."""
     half = THUMBNAIL // 2
     one, other = (square.reshape(half, 2, half, 2).mean(axis=(1, 3)).ravel() for square in (ours, theirs))
-    upright, views = one[_views()[0]], other[_views()]
-    upright, views = upright - upright.mean(), views - views.mean(axis=1, keepdims=True)
-    return bool((views @ upright > _ROUGH_LIKENESS * np.linalg.norm(upright) * np.linalg.norm(views, axis=1)).any())
+    upright = one[_views()[0]] - one[_views()[0]].mean()
+    for tried in (_views()[:1], _views()):  # most frames of a video agree as they are
+        views = other[tried]
+        views = views - views.mean(axis=1, keepdims=True)
+        if (views @ upright > _ROUGH_LIKENESS * np.linalg.norm(upright) * np.linalg.norm(views, axis=1)).any():
+            return True
+    return False
 
 
 @cache

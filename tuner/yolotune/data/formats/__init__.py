@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from yolotune.data.formats import class_folders, coco, cvat, darknet, packed, visdrone, voc, yolo
-from yolotune.data.listing import MAX_CLASSES, Listing
+from yolotune.data.formats.split_lists import apply_split_lists
+from yolotune.data.listing import MAX_CLASSES, PICTURE_SUFFIXES, Listing
 from yolotune.data.problems import Problems, UnusableError, plain
-from yolotune.data.tree import Tree, fold, is_notice
+from yolotune.data.tree import Tree, fold, is_notice, suffix
 
 _MAX_WRAPPERS = 16
 READERS: list[Callable[[Tree, Problems], Listing | None]] = [  # the most specific first
@@ -25,6 +26,9 @@ def read(tree: Tree) -> Listing:
     try:
         _unwrap(tree)
         listing = next(filter(None, (reader(tree, problems) for reader in READERS)), None)
+        if listing is None and not tree.named and not any(suffix(path) in PICTURE_SUFFIXES for path in tree.files):
+            message = "No pictures were found. Export the dataset with its images, and unpack any archive inside it."
+            raise UnusableError("no-pictures", None, message)
         if listing is None:
             raise UnusableError(
                 "unknown-format",
@@ -32,6 +36,9 @@ def read(tree: Tree) -> Listing:
                 "no dataset was recognised. Give a YOLO data.yaml, or a folder or archive with pictures and their "
                 "YOLO, COCO, Pascal VOC, CVAT or VisDrone labels, or with a folder of pictures for each class.",
             )
+        # VOC's lists outrank its folders, which have names such as VOC2012_train_val.
+        if not tree.named and (listing.format == "voc" or not any(sample.split for sample in listing.samples)):
+            listing.samples = apply_split_lists(tree, listing.samples, problems)
         _check_classes(listing, problems)
     except UnusableError as fault:
         problems.report(fault)

@@ -3,12 +3,13 @@
 import os
 
 from yolotune.data.formats.yolo_files import pictures_in
-from yolotune.data.listing import Listing, Sample, split_named
+from yolotune.data.listing import SPLIT_WORDS, Listing, Sample, split_named
 from yolotune.data.problems import Problems, UnusableError, plain
-from yolotune.data.tree import Tree, fold
+from yolotune.data.tree import Tree, fold, suffix
 from yolotune.domain.record import Split
 
-_NOT_CLASSES = {"images", "labels", "annotations", "jpegimages"}
+_NOT_CLASSES = {"images", "labels", "annotations", "jpegimages", "image", "img", "imgs"}
+_NO_CLASS = {"no_label", "unlabeled", "unlabelled"}  # as CVAT and Roboflow call it
 
 
 def read(tree: Tree, problems: Problems) -> Listing | None:
@@ -17,7 +18,9 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
     homes = _find_splits(tree)
     folders = {home: tree.folder(os.path.normpath(f"{tree.base}/{home}")).folders for home in homes}
     known = {name for home, split in homes.items() if split in ("train", None) for name in folders[home]}
-    if not known or _NOT_CLASSES & set(map(fold, known)):
+    known = {name for name in known if fold(name) not in _NO_CLASS}
+    # Folders called train and valid are splits, whose labels are in a format that we do not read.
+    if not known or _NOT_CLASSES & set(map(fold, known)) or len(SPLIT_WORDS.keys() & map(fold, known)) > 1:
         return None
     spelling = {fold(name): name for name in sorted(known)} | {name: name for name in known}
 
@@ -26,7 +29,7 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
         below = path[len(tree.base) + 1 :]
         home = next((home for home in homes if below.startswith(home + "/")), "")
         steps = below.removeprefix(home + "/").split("/")
-        if home in homes and len(steps) > 1:
+        if home in homes and len(steps) > 1 and fold(steps[0]) not in _NO_CLASS:
             label = spelling.get(steps[0]) or spelling.setdefault(fold(steps[0]), steps[0])
             folder, name = os.path.split(path)
             found.append((label, folder, name, homes[home]))
@@ -34,6 +37,11 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
             problems.warn("unlabelled-picture", tree.name(path), "left out, because it is in no class folder.")
     if not found:
         return None
+    notes = {path[:-5]: path for path in tree.files if suffix(path) == ".json"}
+    beside = [notes[key] for _, folder, name, _ in found if (key := f"{folder}/{name.rpartition('.')[0]}") in notes]
+    if beside and b'"shapes"' in tree.read(beside[0]):
+        message = "LabelMe's labels are not read. Convert them to YOLO or COCO."
+        raise UnusableError("unknown-format", tree.name(beside[0]), message)
     classes = sorted(known | {label for label, *_ in found})
     if len(classes) < 2:
         message = "this is the only class folder, and no label files were found. Classification needs two classes."

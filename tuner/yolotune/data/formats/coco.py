@@ -1,29 +1,33 @@
-"""COCO JSON: boxes, polygons and keypoints, in one file or one for each split."""
+"""COCO JSON: boxes, polygons, masks and keypoints, in one file or one for each split."""
 
 import json
-import math
 import re
+import sys
 from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from yolotune.data.formats.gallery import Gallery
+from yolotune.data.formats.outlines import bounds, expanded, joined, traced, turned
 from yolotune.data.listing import Listing, Sample, Shape, split_named
 from yolotune.data.problems import Problems, UnusableError, plain, some
 from yolotune.data.tree import Tree, stem, suffix
 
 MAX_JSON_BYTES = 2 << 30
+_IMAGE_KEYS = ("id", "file_name", "width", "height")
 _FAULTS = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 class _Annotation(NamedTuple):
-    id: str
+    """As small as can be, since the whole text of the file is still in memory."""
+
+    id: object
     image: str
     category: str
-    shape: Shape | None
-    """None for a crowd."""
+    box: Sequence[float] = ()
+    """Empty for a crowd."""
+    outline: Sequence[float] = ()
+    keypoints: Sequence[float] = ()
 
 
 def read(tree: Tree, problems: Problems) -> Listing | None:
@@ -52,25 +56,21 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
         message = f"each category needs an id and a name, and each image an id and a file_name ({_cause(error)})."
         raise UnusableError("malformed", name, message) from error
 
-    owners: dict[tuple[str, str | None], str | None] = {}
-    for sample in listing.samples:
-        if (key := (sample.name, sample.split)) in owners:
-            message = f"{sample.name} is also labelled in {owners[key]}. Keep one, or give the file that you mean."
-            problems.error("ambiguous", sample.label_file, message)
-        owners[key] = sample.label_file
-    if not tree.named:
-        gallery.report_unused(listing.samples)
+    gallery.report(listing.samples)
     listing.samples.sort(key=lambda sample: sample.name)
     return listing
 
 
 def _load(tree: Tree, path: str) -> dict[str, Any] | None:
     content = tree.read(path, MAX_JSON_BYTES)
+    encoding = json.detect_encoding(content)
+    meant = tree.named or re.search("instances|annotations|coco", stem(path).lower())
+    if not (meant or '"images"'.encode(encoding)[-8:] in content):
+        return None
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = content.decode(encoding)
         del content  # the file may be hundreds of megabytes
-        meant = tree.named or '"images"' in text or re.search("instances|annotations|coco", stem(path).lower())
-        document = json.loads(text, object_hook=_compact) if meant else None
+        document = json.loads(text, object_hook=_compact)
     except (ValueError, RecursionError) as error:
         message = f"this is not valid JSON: {getattr(error, 'msg', error)}."
         raise UnusableError("malformed", tree.name(path), message, getattr(error, "lineno", None)) from error
@@ -84,12 +84,14 @@ def _load(tree: Tree, path: str) -> dict[str, Any] | None:
 def _compact(item: dict[str, Any]) -> Any:
     """Shrinks each annotation as it is parsed: as Python lists, polygons take eight times the memory."""
     if "image_id" not in item or "category_id" not in item:
-        return item
+        return {key: item[key] for key in _IMAGE_KEYS if key in item} if "file_name" in item else item
+    annotation = (item.get("id"), sys.intern(_key(item["image_id"])), sys.intern(_key(item["category_id"])))
     try:
-        shape = None if item.get("iscrowd") in (1, "1") else _read_shape(item)
+        # CVAT sets iscrowd on every mask, to say that it is run-length coded. Only it writes `occluded` here.
+        is_crowd = item.get("iscrowd") in (1, "1") and "occluded" not in (item.get("attributes") or ())
+        return _Annotation(*annotation) if is_crowd else _Annotation(*annotation, *_read_shape(item))
     except _FAULTS:
         return item
-    return _Annotation(str(item.get("id")), _key(item["image_id"]), _key(item["category_id"]), shape)
 
 
 def _key(identifier: Any) -> str:
@@ -100,12 +102,19 @@ def _name(category: dict[str, Any]) -> str:
     return "" if category["name"] is None else plain(str(category["name"]).strip())
 
 
-def _read_shape(item: dict[str, Any]) -> Shape:
-    polygons = item.get("segmentation")
-    polygons = polygons if isinstance(polygons, list) else []  # a run-length mask gives only its box
+def _read_outline(mask: Any) -> list[float]:
+    if mask and isinstance(mask, dict):
+        height, width = mask["size"]
+        runs = expanded(mask["counts"]) if isinstance(mask["counts"], str) else mask["counts"]
+        return traced(runs, width, height, by_column=True)
+    polygons = mask if isinstance(mask, list) else []
     if polygons and not isinstance(polygons[0], list):
         polygons = [polygons]
-    outline = _join([list(map(float, polygon)) for polygon in polygons if len(polygon) >= 6])
+    return joined([list(map(float, polygon)) for polygon in polygons if len(polygon) >= 6])
+
+
+def _read_shape(item: dict[str, Any]) -> tuple[Sequence[float], Sequence[float], Sequence[float]]:
+    outline = _read_outline(item.get("segmentation"))
     if item.get("bbox") or not outline:
         left, top, width, height = map(float, item["bbox"])
         box = (left, top, left + width, top + height)
@@ -115,35 +124,7 @@ def _read_shape(item: dict[str, Any]) -> Shape:
         outline = turned(box, degrees)
         box = bounds(outline)
     keypoints = array("f", map(float, item["keypoints"])) if item.get("keypoints") else ()
-    return Shape(0, box, None, array("f", outline) if outline else (), keypoints)
-
-
-def bounds(outline: Sequence[float]) -> tuple[float, float, float, float]:
-    return min(outline[::2]), min(outline[1::2]), max(outline[::2]), max(outline[1::2])
-
-
-def turned(box: tuple[float, float, float, float], degrees: float) -> list[float]:
-    """The corners of a box that is turned clockwise about its centre."""
-    left, top, right, bottom = box
-    centre = complex(left + right, top + bottom) / 2
-    turn = complex(math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
-    corners = [complex(left, top), complex(right, top), complex(right, bottom), complex(left, bottom)]
-    return [value for c in corners for point in [centre + (c - centre) * turn] for value in (point.real, point.imag)]
-
-
-def _join(polygons: list[list[float]]) -> list[float]:
-    """YOLO has one outline for an object, so its parts are linked there and back at their nearest corners."""
-    if len(polygons) < 2:
-        return polygons[0] if polygons else []
-    from scipy.spatial import KDTree  # slow to import, and rarely needed
-
-    whole, *others = (np.reshape(polygon, (-1, 2)) for polygon in polygons)
-    for part in others:
-        distances, nearest = KDTree(whole).query(part)
-        start = int(distances.argmin())
-        at = nearest[start]
-        whole = np.concatenate([whole[: at + 1], part[start:], part[: start + 1], whole[at:]])
-    return list(whole.ravel().tolist())
+    return array("d", box), array("f", outline) if outline else (), keypoints
 
 
 def _real_categories(document: dict[str, Any]) -> list[dict[str, Any]]:
@@ -176,9 +157,13 @@ def _read_samples(
         sample.drawn_on = (float(image.get("width") or 0), float(image.get("height") or 0))
         samples.append(sample)
 
-    for item in document.pop("annotations", None) or []:
-        if not isinstance(item, _Annotation):
-            message = f"annotation {item.get('id')} needs an image_id, a category_id and a bbox of four numbers."
+    annotations = list(reversed(document.pop("annotations", None) or []))
+    while annotations:  # each is freed once it is read
+        if not isinstance(item := annotations.pop(), _Annotation):
+            message = (
+                f"annotation {item.get('id')} needs an image_id, a category_id, a bbox of four numbers and, if it has "
+                "a segmentation, pairs of numbers or runs that add up to the mask's size."
+            )
             problems.error("malformed", name, message)
         elif item.image not in shapes:
             message = f"annotation {item.id} is for image {item.image}, which is not listed, so it is unused."
@@ -186,10 +171,11 @@ def _read_samples(
         elif (label := labels.get(item.category)) is None:
             message = f"annotation {item.id} has category {item.category}, but the ids are {some(list(labels))}."
             problems.error("class-out-of-range", name, message)
-        elif item.shape is None:
+        elif not item.box:
             problems.warn("ignored-region", name, f"annotation {item.id} marks a crowd, so is not trained on.")
         else:
-            shapes[item.image].append(Shape(label, *item.shape[1:]))
+            left, top, right, bottom = item.box
+            shapes[item.image].append(Shape(label, (left, top, right, bottom), None, item.outline, item.keypoints))
     return samples
 
 

@@ -1,8 +1,8 @@
-"""CVAT for images: one XML file with boxes, turned boxes and polygons."""
+"""CVAT for images: one XML file with boxes, turned boxes, polygons and masks."""
 
 from yolotune.data.formats import xml
-from yolotune.data.formats.coco import bounds, turned
 from yolotune.data.formats.gallery import Gallery
+from yolotune.data.formats.outlines import bounds, traced, turned
 from yolotune.data.listing import Listing, Shape, split_named
 from yolotune.data.problems import Problems, UnusableError
 from yolotune.data.tree import Tree, suffix
@@ -32,15 +32,15 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
             try:
                 sample.drawn_on = (float(image.get("width", 0)), float(image.get("height", 0)))
                 for node in xml.children(image, "*"):
-                    if node.tag in ("box", "polygon"):
+                    if node.tag in ("box", "polygon", "mask"):
                         sample.labels.append(_read_shape(node, classes))
                     else:
-                        message = f"this {node.tag} is unused: only boxes and polygons are read from CVAT's XML."
+                        message = f"this {node.tag} is unused: only boxes, polygons and masks are read from CVAT's XML."
                         problems.warn("unused-shape", name, message, node.line)
-            except (KeyError, ValueError):
+            except (KeyError, ValueError, OverflowError):
                 problems.error("malformed", name, f"this {node.tag} lacks its label or a number.", node.line)
             samples.append(sample)
-    gallery.report_unused(samples)
+    gallery.report(samples)
     return Listing("cvat", list(classes), sorted(samples, key=lambda sample: sample.name))
 
 
@@ -49,6 +49,11 @@ def _read_shape(node: xml.Node, classes: dict[str, int]) -> Shape:
     if node.tag == "polygon":
         outline = [float(value) for value in node.attrib["points"].replace(";", ",").split(",")]
         return Shape(label, bounds(outline), node.line, outline)
+    if node.tag == "mask":
+        x, y, width, height = (int(float(node.attrib[key])) for key in ("left", "top", "width", "height"))
+        runs = [int(run) for run in node.attrib["rle"].split(",")]
+        outline = traced(runs, height, width, by_column=False, corner=(x, y))
+        return Shape(label, (x, y, x + width, y + height), node.line, outline)
     left, top, right, bottom = (float(node.attrib[edge]) for edge in ("xtl", "ytl", "xbr", "ybr"))
     if degrees := float(node.get("rotation", 0)):
         outline = turned((left, top, right, bottom), degrees)

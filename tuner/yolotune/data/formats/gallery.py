@@ -2,12 +2,11 @@
 
 import os
 from collections import defaultdict
-from itertools import takewhile
 
 from yolotune.data.formats.yolo_files import pictures_in
 from yolotune.data.listing import Sample, split_named
 from yolotune.data.problems import Problems
-from yolotune.data.tree import Tree, fold, parts, stem, suffix
+from yolotune.data.tree import Tree, fold, parts, shared_start, stem, suffix
 from yolotune.domain.record import Split
 
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
@@ -28,6 +27,7 @@ class Gallery:
         for name in self._paths:
             self._by_stem[fold(stem(name))].append(name)
         self._splits = {split_named(os.path.dirname(name)) for name in self._paths}
+        self._folders = {fold(os.path.basename(os.path.dirname(name))) for name in self._paths}
 
     def find(self, written: str, label_file: str, split: Split | None) -> Sample | None:
         """A sample with no labels yet, or None if no one picture fits best."""
@@ -40,10 +40,12 @@ class Gallery:
         ranked = []
         for name in self._by_stem.get(stem(steps[-1])) or self._by_stem.get(steps[-1], []):
             folders, its_split = fold(name).split("/")[:-1], split_named(os.path.dirname(name))
-            shared_end = _shared_start(folders[::-1], steps[-2::-1])
+            shared_end = shared_start(folders[::-1], steps[-2::-1])
             if split and its_split not in (split, None) and split in self._splits and not shared_end:
                 continue  # a namesake in another split is another picture
-            nearness = _shared_start(folders, fold(home).split("/"))
+            if len(steps) > 1 and steps[-2] in self._folders and not shared_end:
+                continue  # as is one in another folder, if the folder that was written is here
+            nearness = shared_start(folders, fold(home).split("/"))
             ranked.append(((shared_end, its_split == split, nearness, suffix(name) == suffix(written)), name))
         ranked.sort(reverse=True)
         if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
@@ -58,19 +60,23 @@ class Gallery:
 
     def report_missing(self, written: str, label_file: str, line: int | None = None) -> None:
         namesakes = self._by_stem.get(fold(stem(written.replace("\\", "/"))), [])
-        if len(namesakes) > 1:
+        if len(namesakes) > 1 and fold(["", "", *parts(written)][-2]) not in self._folders - {""}:
             message = f"{written:.200} could be {namesakes[0]} or {namesakes[1]}. Write its folder too."
             self._problems.error("ambiguous", label_file, message, line)
         else:
             message = f"it labels {written:.200}, but there is no such picture, so those labels are unused."
             self._problems.warn("orphan-label", label_file, message, line)
 
-    def report_unused(self, samples: list[Sample]) -> None:
-        used = {sample.name for sample in samples}
-        for name in self._paths:
-            if name not in used:
-                self._problems.warn("unlabelled-picture", name, "left out, because no annotation names it.")
-
-
-def _shared_start(one: list[str], other: list[str]) -> int:
-    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
+    def report(self, samples: list[Sample]) -> None:
+        """The pictures that are labelled twice, and those that are not labelled."""
+        owners: dict[tuple[str, Split | None], str | None] = {}
+        for sample in samples:
+            if (key := (sample.name, sample.split)) in owners:
+                message = f"{sample.name} is also labelled in {owners[key]}. Keep one, or give the file that you mean."
+                self._problems.error("ambiguous", sample.label_file, message)
+            owners[key] = sample.label_file
+        if not self._tree.named:  # one file need not speak for every picture near it
+            used = {sample.name for sample in samples}
+            for name in self._paths:
+                if name not in used:
+                    self._problems.warn("unlabelled-picture", name, "left out, because no annotation names it.")

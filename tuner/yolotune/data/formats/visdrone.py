@@ -4,6 +4,7 @@ import os
 import re
 
 from yolotune.data.formats.gallery import Gallery
+from yolotune.data.ignored import is_covered
 from yolotune.data.listing import Listing, Shape, split_named
 from yolotune.data.problems import Problems
 from yolotune.data.tree import Tree, stem, suffix
@@ -26,7 +27,7 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
         if (sample := gallery.find(f"{stem(name)}.jpg", name, split_named(os.path.dirname(name)))) is None:
             gallery.report_missing(f"{stem(name)}.jpg", name)
             continue
-        sample.labels = []
+        shapes = []
         for number, line in enumerate(tree.text(path).splitlines(), 1):
             if not line.strip():
                 continue
@@ -34,12 +35,24 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
                 problems.error("malformed", name, f"expected 8 numbers with commas between, not {line!r:.60}.", number)
                 continue
             left, top, width, height, score, category, *_ = map(float, row.groups())
+            box = (left, top, left + width, top + height)
             if category not in range(12):
                 problems.error("class-out-of-range", name, f"category {category:g} is not one of 0 to 11.", number)
-            elif score == 0 or category in (0, 11):
-                problems.warn("ignored-region", name, "VisDrone ignores this region, so it is not an object.", number)
+            elif category == 11:
+                problems.warn("unused-shape", name, "VisDrone does not score `others`, so this is left out.", number)
+            elif score == 0 or category == 0:
+                message = "VisDrone scores nothing in this region, so it is painted grey in our copy of the picture."
+                problems.warn("ignored-region", name, message, number)
+                sample.ignored += (box,)
             else:
-                sample.labels.append(Shape(int(category) - 1, (left, top, left + width, top + height), number))
+                shapes.append(Shape(int(category) - 1, box, number))
+        sample.labels = []
+        for shape in shapes:
+            if is_covered(shape.box, sample.ignored):
+                message = "half or more of this object is in an ignored region, so VisDrone and we leave it out."
+                problems.warn("ignored-object", name, message, shape.line)
+            else:
+                sample.labels.append(shape)
         samples.append(sample)
-    gallery.report_unused(samples)
+    gallery.report(samples)
     return Listing("visdrone", list(_CLASSES), sorted(samples, key=lambda sample: sample.name))

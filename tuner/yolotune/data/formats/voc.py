@@ -1,14 +1,13 @@
 """Pascal VOC: an XML file for each picture, with splits from `ImageSets/Main` or from folder names."""
 
 import os
-from dataclasses import replace
 
 from yolotune.data.formats import xml
 from yolotune.data.formats.gallery import Gallery
-from yolotune.data.listing import SPLIT_WORDS, Listing, Sample, Shape, split_named
+from yolotune.data.formats.outlines import bounds, turned
+from yolotune.data.listing import Listing, Sample, Shape, split_named
 from yolotune.data.problems import Problems, UnusableError, plain
-from yolotune.data.tree import Tree, fold, parts, stem, suffix
-from yolotune.domain.record import Split
+from yolotune.data.tree import Tree, stem, suffix
 
 
 def read(tree: Tree, problems: Problems) -> Listing | None:
@@ -24,14 +23,14 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
                 samples.append(sample)
         except UnusableError as fault:
             problems.report(fault)
-    gallery.report_unused(samples)
+    gallery.report(samples)
 
     names = sorted(classes)  # VOC does not number its classes
     renumbered = {classes[name]: number for number, name in enumerate(names)}
     for sample in samples:
         assert isinstance(sample.labels, list)
         sample.labels = [Shape(renumbered[shape.label], *shape[1:]) for shape in sample.labels]
-    return Listing("voc", names, sorted(_apply_image_sets(tree, samples, problems), key=lambda sample: sample.name))
+    return Listing("voc", names, sorted(samples, key=lambda sample: sample.name))
 
 
 def _read_sample(
@@ -56,7 +55,12 @@ def _read_sample(
         left, top, right, bottom = (_number(item, f"bndbox/{edge}", name) for edge in ("xmin", "ymin", "xmax", "ymax"))
         if item.word("difficult") == "1":
             problems.warn("difficult", name, "this object is marked difficult, and counts like any other.", item.line)
-        sample.labels.append(Shape(classes.setdefault(label, len(classes)), (left, top, right, bottom), item.line))
+        shape = Shape(classes.setdefault(label, len(classes)), (left, top, right, bottom), item.line)
+        for attribute in xml.children(item, "attributes/attribute[name='rotation']"):  # from CVAT
+            if degrees := _number(attribute, "value", name, "0"):
+                outline = turned(shape.box, degrees)
+                shape = shape._replace(box=bounds(outline), outline=outline)
+        sample.labels.append(shape)
     return sample
 
 
@@ -67,38 +71,3 @@ def _number(node: xml.Node, path: str, name: str, default: str = "") -> float:
         line = (xml.children(node, path) or [node])[0].line
         message = f"{path} is {node.word(path)!r:.40}, but must be a number of pixels, such as 12 or 12.5."
         raise UnusableError("malformed", name, message, line) from None
-
-
-def _apply_image_sets(tree: Tree, samples: list[Sample], problems: Problems) -> list[Sample]:
-    lists: dict[str, dict[str, str]] = {}
-    for path in tree.files:
-        above, found, below = f"/{tree.name(path).lower()}".partition("/imagesets/")
-        if found and os.path.dirname(below) in ("main", "") and suffix(path) == ".txt":
-            lists.setdefault(above, {})[SPLIT_WORDS.get(stem(below), stem(below))] = path
-    if not any(files.keys() & {"train", "trainval", "val", "test"} for files in lists.values()):
-        return samples
-
-    placed = []
-    for above, files in lists.items():
-        inside = [sample for sample in samples if f"/{sample.label_file}".lower().startswith(above + "/")]
-        by_stem = {fold(stem(sample.label_file or "")): sample for sample in inside}
-        by_path = {fold(sample.label_file or "").partition("annotations/")[2][:-4]: sample for sample in inside}
-        chosen: dict[Split, str | None] = {
-            "test": files.get("test"),
-            "val": files.get("val"),
-            "train": files.get("train") or files.get("trainval"),
-        }
-        in_val: set[str] = set()
-        for split, file in chosen.items():
-            for number, line in enumerate(tree.text(file).splitlines() if file else [], 1):
-                if not (key := "/".join(parts(fold(line.strip())))):
-                    continue
-                sample = by_path.get(key) or by_stem.get(key.rpartition("/")[2]) or by_stem.get(stem(key))
-                if sample is None:
-                    message = f"{line.strip():.200} has no picture with an annotation, so it is left out."
-                    problems.warn("missing-picture", tree.name(file or ""), message, number)
-                elif split != "train" or "train" in files or sample.name not in in_val:
-                    placed.append(replace(sample, split=split))
-                    in_val.update([sample.name] if split == "val" else [])
-    listed = {sample.name for sample in placed}
-    return placed + [replace(sample, split=None) for sample in samples if sample.name not in listed]

@@ -1,6 +1,7 @@
 """YOLO datasets with a YAML file, as Ultralytics, Roboflow and CVAT write them."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +18,8 @@ from yolotune.domain.errors import suggest
 
 _NULLS: tuple[object, ...] = ("", "~", "null", "Null", "NULL", "None", [])
 _MAX_BYTES = 4 << 20
+_PLACE = re.compile(r"""^(path|train|val|test)\w*: *"(?!.*\\(x[0-9A-F]{2}|u[0-9A-F]{4})).*""", re.MULTILINE)
+"""A path in double quotes, where YAML takes a Windows backslash for an escape. Escaped accents are left to it."""
 _KNOWN_KEYS = {"names", "nc", *SPLIT_WORDS}
 
 
@@ -52,6 +55,7 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
     if tree.named is None or tree.base != os.path.dirname(file) or not root.startswith(tree.base + "/"):
         tree.base = root if description.path else os.path.dirname(file)
     name = tree.name(file) if file.startswith(tree.base + "/") else os.path.basename(file)
+    _report_unread_folders(tree, file, name, description, root, problems)
 
     pairing = Pairing(tree, problems)
     pairing.like_stock = _stock_understands(tree, file, written, root)
@@ -127,8 +131,9 @@ def _is_description(tree: Tree, path: str) -> bool:
 
 def _load(tree: Tree, file: str) -> dict[str, Any]:
     try:
+        text = _PLACE.sub(lambda line: line[0].replace("\\", "/"), tree.text(file, _MAX_BYTES))
         # The base schema leaves every value as text, so classes called `no` or `007` keep their names.
-        written = YAML(typ="base", pure=True).load(tree.text(file, _MAX_BYTES).expandtabs(2))
+        written = YAML(typ="base", pure=True).load(text.expandtabs(2))
     except (YAMLError, RecursionError, TypeError) as error:
         mark = getattr(error, "problem_mark", None)
         message = f"this is not valid YAML: {getattr(error, 'problem', None) or 'it cannot be parsed'}."
@@ -192,10 +197,31 @@ def _find_root(tree: Tree, file: str, description: _Description) -> str:
     return next((root for root in roots if root and locate(tree, [root], description.train[0])), home)
 
 
+def _report_unread_folders(
+    tree: Tree, file: str, name: str, description: _Description, root: str, problems: Problems
+) -> None:
+    """Pictures that the user may believe are read, though the YAML file says otherwise."""
+    home, train = os.path.dirname(file), description.train[0]
+    place, beside = locate(tree, [root], train), locate(tree, [home], train)
+    if place and beside and os.path.realpath(place) != os.path.realpath(beside):
+        message = f"path is {description.path}, so the pictures there are read. To use those here, remove path."
+        problems.warn("unused-folder", name, message, _line_of(tree, file, "path"), topic="path")
+    for split in ("val", "test"):
+        sibling = re.sub(r"(?i)\btrain\b", split, train)
+        if sibling != train and not getattr(description, split) and (unused := locate(tree, [root], sibling)):
+            given = (locate(tree, [root], entry) for entry in description.train + description.val + description.test)
+            if unused not in given:
+                message = f"{tree.name(unused)} is left out, because this file has no {split}. Add it to use it."
+                problems.warn("unused-folder", name, message, topic=split)
+
+
 def _stock_understands(tree: Tree, file: str, written: dict[str, Any], root: str) -> bool:
-    path = written.get("path", "")
+    path = os.path.dirname(file) if written.get("path", "") in _NULLS else str(written["path"])
+    if not path.startswith(".") and (datasets := ultralytics_datasets_folder()):
+        path = os.path.join(datasets, path)  # any other relative path depends on where Ultralytics is run
     return (
-        root == (os.path.dirname(file) if path in _NULLS else os.path.normpath(path))
+        root == os.path.normpath(path)
+        and not any("\\" in line[0] for line in _PLACE.finditer(tree.text(file)))
         and "\t" not in tree.text(file)
         and all(key == key.lower() for key in map(str, written))
         and bool(written.get("names") or written.get("nc"))

@@ -119,6 +119,9 @@ class Pairing:
         stems: dict[str, set[str]] = {}
         for folder, (home, _) in self._homes.items():
             stems.setdefault(home, set())
+            for below in tree.folder(home).folders:
+                if not tree.folder(folder).match(below):  # a folder of labels whose folder of pictures is gone
+                    stems |= {os.path.dirname(path): set() for path in tree.walk(f"{home}/{below}")}
             if any(f"{home}/{name}" not in self._owners for name in tree.folder(home).files):
                 stems[home] |= {fold(stem(n)) for n in tree.folder(folder).files if suffix(n) in PICTURE_SUFFIXES}
         for home, pictured in stems.items():
