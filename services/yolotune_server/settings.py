@@ -19,6 +19,17 @@ class ServerSettings(Settings):
     """How many jobs run at once. Each has a driver process on Ray's head node."""
     max_active_jobs: int = Field(default=1000, ge=1)
     """How many jobs one user may have queued or running."""
+    webhook_hosts: Annotated[list[str], NoDecode] = []
+    """Where a job's webhook may point: host names, each with its port unless that is the scheme's own."""
+
+    @field_validator("webhook_hosts", mode="before")
+    @classmethod
+    def _read_hosts(cls, given: Any) -> list[str]:
+        hosts = given.replace(",", " ").lower().split() if isinstance(given, str) else list(given)
+        for host in hosts:
+            if set(host) & set("/*@"):
+                raise ValueError(f"{host!r} is not a host. Write name or name:port, with commas between several.")
+        return hosts
 
     @field_validator("s3_sources", mode="before")
     @classmethod

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from yolotune.display import Display, result_view
 from yolotune.domain.record import Config
@@ -11,7 +11,10 @@ from yolotune.domain.result import Result
 from yolotune.local.folder import default_folder, read_history
 from yolotune.local.run import run_job
 from yolotune.report import files
-from yolotune.report.trials import trial_rows
+from yolotune.report.trials import trial_rows, trials_frame
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Tuned(Result):
@@ -35,6 +38,10 @@ class Tuned(Result):
     def trial_rows(self) -> list[Config]:
         """The rows of `trials.csv`."""
         return trial_rows(read_history(self.out))
+
+    def dataframe(self) -> "pandas.DataFrame":
+        """The same rows, indexed by trial."""
+        return trials_frame(self.trial_rows())
 
     def __str__(self) -> str:
         return result_view(self, self.out).plain

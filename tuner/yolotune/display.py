@@ -14,6 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from yolotune.domain.duration import duration
 from yolotune.domain.plan import Placement
 from yolotune.domain.result import Result
 from yolotune.domain.status import Progress, Status
@@ -102,12 +103,6 @@ def result_view(result: Result, out: Path) -> Text:
         f"Or use the trained model:   yolo predict model={path('weights/best.pt')} source=PICTURES\n"
         f"Read the report:            {path('report.html')}"
     )
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
 
 
 def _spent(progress: Progress) -> str:

@@ -14,5 +14,7 @@ class Settings(BaseSettings):
     ray_address: str | None = None
     cache: Path = Field(default_factory=lambda: user_cache_path("yolotune"))
     cache_gb: float = Field(default=100, gt=0)
+    tensorboard: Path | None = None
+    mlflow: SecretStr | None = None
     url: str | None = None
     token: SecretStr | None = None

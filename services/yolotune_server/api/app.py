@@ -15,6 +15,7 @@ from yolotune_server.api.problems import answer_with_problems
 from yolotune_server.api.requests import new_router
 from yolotune_server.controller.cluster import Cluster
 from yolotune_server.service.whole import Service
+from yolotune_server.web.routes import ROUTERS
 
 
 @asynccontextmanager
@@ -46,7 +47,8 @@ def create_app(service: Service, cluster: Cluster) -> FastAPI:
 
     for router in (jobs.router, uploads.router, users.router, monitoring.router, monitoring.probes, dashboard.router):
         app.include_router(router)
-    app.include_router(described)
+    for router in (described, *ROUTERS):
+        app.include_router(router)
     answer_with_problems(app)
     app.add_middleware(monitoring.RecordRequests, registry=app.state.metrics)
     return app

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPBasic, HTTPBasicCredentials
 
-from yolotune_server.api.requests import Bearer, TheService
+from yolotune_server.api.requests import Bearer, TheService, session_token
 from yolotune_server.controller.cluster import RayError
 from yolotune_server.service.refusals import ForbiddenError, UnknownTokenError
 from yolotune_server.service.views import DASHBOARD
@@ -30,11 +30,16 @@ _basic = HTTPBasic(auto_error=False)
 
 
 def _viewer(
-    service: TheService, bearer: Bearer, basic: Annotated[HTTPBasicCredentials | None, Depends(_basic)]
+    request: Request,
+    service: TheService,
+    bearer: Bearer,
+    basic: Annotated[HTTPBasicCredentials | None, Depends(_basic)],
 ) -> None:
-    """A browser that follows the link asks for a password, which is the token. No other route accepts that."""
+    """A browser that has not signed in asks for a password, which is the token. No other route accepts that."""
     try:
-        caller = service.users.sign_in(bearer.credentials if bearer else basic.password if basic else "")
+        caller = service.users.sign_in(
+            bearer.credentials if bearer else basic.password if basic else session_token(request)
+        )
     except UnknownTokenError:
         challenge = {"WWW-Authenticate": 'Basic realm="yolotune: your token is the password"'}
         raise HTTPException(401, "Sign in with any name, and your token as the password.", challenge) from None

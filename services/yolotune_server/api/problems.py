@@ -35,12 +35,12 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     refusals.ConflictError: HTTPStatus.CONFLICT,
     refusals.TooLargeError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
 }
-_NAMES_FIELD = re.compile(r"^([\w.-]+)(?:: | (?=is not a setting))(.*)$", re.MULTILINE)
+NAMES_FIELD = re.compile(r"^([\w.-]+)(?:: | (?=is not a setting))(.*)$", re.MULTILINE)
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **extra: Any) -> JSONResponse:
     detail = detail.encode(errors="replace").decode()
-    errors = [FieldError(field=field, message=message) for field, message in _NAMES_FIELD.findall(detail)]
+    errors = [FieldError(field=field, message=message) for field, message in NAMES_FIELD.findall(detail)]
     document = ProblemDocument(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors)
     return JSONResponse(document.model_dump() | extra, status, headers, MEDIA_TYPE)
 
@@ -48,10 +48,10 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
 def answer_with_problems(app: FastAPI) -> None:
     kinds = (InputError, RequestValidationError, HTTPException, StoreError, RayError, MissingObjectError)
     for kind in (*kinds, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer)
 
 
-async def _answer(request: Request, error: Exception) -> JSONResponse:
+async def answer(request: Request, error: Exception) -> JSONResponse:
     match error:
         case BadDatasetError():
             return problem(422, str(error), check=error.check.model_dump(mode="json"))

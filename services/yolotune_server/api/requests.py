@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, cast
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.routing import APIRoute
@@ -15,6 +16,7 @@ from yolotune_server.service.paging import Window
 from yolotune_server.service.refusals import TooLargeError, UnknownTokenError
 from yolotune_server.service.whole import Service
 
+SESSION = "yolotune_session"
 _MAX_JSON_BYTES = 100_000
 _bearer = HTTPBearer(auto_error=False, description="A token from the administrator.")
 
@@ -25,6 +27,11 @@ async def _service(request: Request) -> Service:
 
 TheService = Annotated[Service, Depends(_service)]
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+
+
+def session_token(request: Request) -> str:
+    """Of a browser that has signed in to the pages. The REST routes never accept it."""
+    return unquote(request.cookies.get(SESSION, ""))
 
 
 def signed_in(request: Request, service: TheService, bearer: Bearer) -> Caller:
@@ -46,7 +53,7 @@ TheCaller = Annotated[Caller, Depends(signed_in)]
 Paged = Annotated[Window, Depends(_window)]
 
 
-class _JsonRequest(Request):
+class BoundedRequest(Request):
     """FastAPI reads a body of any size before it checks the token, and Python's JSON takes NaN and lone surrogates."""
 
     async def body(self) -> bytes:
@@ -55,7 +62,7 @@ class _JsonRequest(Request):
             async for chunk in self.stream():
                 body += chunk
                 if len(body) > _MAX_JSON_BYTES:
-                    raise TooLargeError(f"body: it is larger than the limit of {_MAX_JSON_BYTES:,} bytes of JSON.")
+                    raise TooLargeError(f"body: it is larger than the limit of {_MAX_JSON_BYTES:,} bytes.")
             self._body = bytes(body)
         return self._body
 
@@ -73,7 +80,7 @@ class _Route(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_json(request: Request) -> Response:
-            request = _JsonRequest(request.scope, request.receive)
+            request = BoundedRequest(request.scope, request.receive)
             await request.json()  # here, because FastAPI would replace our errors with its own
             if "json" not in request.headers.get("content-type", ""):
                 raise InputError("Content-Type: the body is JSON, so send application/json.")

@@ -9,10 +9,12 @@ from functools import partial
 import structlog
 
 from yolotune.domain.errors import InputError
+from yolotune.domain.result import Result
 from yolotune.store.jobs import StoredJob
 from yolotune_server.controller.lease import Lease
 from yolotune_server.records.tables import Change, JobRecord, Tables
 from yolotune_server.records.trash import delete_folder, empty_trash
+from yolotune_server.service.webhooks import notify
 from yolotune_server.service.whole import Service
 
 log = structlog.get_logger(__name__)
@@ -46,6 +48,8 @@ class Chores:
         self.start("snapshot", service.registry.save_snapshot_if_due)
         for folder in (folder for folder, due in tables.trash.items() if due <= now):
             self.start("empty the trash", partial(empty_trash, service.store, service.registry, folder))
+        for record in tables.unannounced_jobs:
+            self.start(f"announce {record.id}", partial(self._announce, record))
         for record in tables.open_jobs:
             if record.state == "cancelled":
                 self.start("close cancelled jobs", partial(self._close_cancelled, record))
@@ -55,6 +59,14 @@ class Chores:
     def measure(self, record: JobRecord, **fields: object) -> None:
         stored = StoredJob(self._service.store, record.id)
         self._set(record, size=sum(entry.size for entry in stored.store.list(stored.folder)), **fields)
+
+    def _announce(self, record: JobRecord) -> None:
+        service = self._service
+        if record not in service.registry.tables().unannounced_jobs:  # the tick's tables were older
+            return
+        result = Result.model_validate_json(service.outputs.result(record)) if record.state == "succeeded" else None
+        notify(record, result, service.settings.webhook_hosts)
+        self._set(record, notified=record.ended)
 
     def _close_cancelled(self, record: JobRecord) -> None:
         delete_folder(self._service.store, StoredJob(self._service.store, record.id).checkpoints)

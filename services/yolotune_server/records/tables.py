@@ -68,6 +68,8 @@ class JobRecord(Record):
     outcome: Literal["succeeded", "failed", "cancelled"] | None = None
     error: str | None = None
     ended: datetime | None = None
+    notified: datetime | None = None
+    """The `ended` of which its webhook was last told."""
     # The rest is as of the end of the last attempt.
     best: float | None = None
     worker_seconds: float = 0.0
@@ -130,6 +132,10 @@ class Tables(Record):
     @cached_property
     def newest_jobs(self) -> list[JobRecord]:
         return sorted(self.jobs.values(), key=lambda record: (record.created, record.id), reverse=True)
+
+    @cached_property
+    def unannounced_jobs(self) -> list[JobRecord]:
+        return [job for job in self.jobs.values() if job.job.webhook and job.ended and job.ended != job.notified]
 
     @cached_property
     def open_jobs(self) -> list[JobRecord]:

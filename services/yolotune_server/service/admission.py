@@ -10,6 +10,8 @@ from yolotune.domain.job import Job
 from yolotune.domain.views import UPLOAD_ID
 from yolotune.search.recipes import check_recipe
 from yolotune_server.records.tables import JobRecord, Tables, UploadKind
+from yolotune_server.service.webhooks import check_webhook
+from yolotune_server.settings import ServerSettings
 
 _PUBLISHED_MODEL = re.compile(r"yolo[A-Za-z0-9_-]{1,60}(\.(pt|yaml))?")
 _MAX_NESTING = 8
@@ -19,13 +21,15 @@ def is_upload_id(text: str | None) -> bool:
     return bool(text and re.fullmatch(UPLOAD_ID, text))
 
 
-def screened(job: Job) -> Job:
+def screened(job: Job, settings: ServerSettings) -> Job:
     """The job in its one spelling. Nothing in it names a file on our machines."""
     for field in ("train", "options"):
         if _nesting(getattr(job, field)) > _MAX_NESTING:
             raise InputError(f"{field}: its values are nested more than {_MAX_NESTING} deep. Give plain values.")
     job = check_arguments(job)
     check_recipe(job)
+    if job.webhook:
+        check_webhook(job.webhook, settings.webhook_hosts)
     if not (is_upload_id(job.data) or job.data.startswith("s3://")):
         raise InputError(
             f"data: {job.data!r:.100} is neither a dataset's id nor an s3:// address, and the service reads no paths. "

@@ -45,7 +45,7 @@ class Jobs:
         self._sources, self._settings = sources, settings
 
     def submit(self, caller: Caller, job: Job, priority: int = 0, idempotency_key: str | None = None) -> JobDetail:
-        job = screened(job)
+        job = screened(job, self._settings)
         request = f"{priority} {job.model_dump_json()}"
         record = JobRecord(
             id=secrets.token_hex(6),

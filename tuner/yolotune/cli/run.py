@@ -85,7 +85,8 @@ def _tune(job: "Job", out: Path | None, extend: bool, as_json: bool) -> None:
 def _preview(job: "Job", as_json: bool) -> None:
     from rich.console import Console
 
-    from yolotune.display import Display, duration, plan_view
+    from yolotune.display import Display, plan_view
+    from yolotune.domain.duration import duration
     from yolotune.local.run import dry_run
 
     with Display() as display:

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from yolotune.client.admin import Admin
 from yolotune.client.bars import progress_bars
@@ -20,6 +20,10 @@ from yolotune.domain.request import job_from_keywords
 from yolotune.domain.result import Result
 from yolotune.domain.status import Status
 from yolotune.domain.views import (
+from yolotune.report.trials import trials_frame
+
+if TYPE_CHECKING:
+    import pandas
     LOG_CURSOR,
     UPLOAD_ID,
     ClusterView,
@@ -99,6 +103,10 @@ class Client:
     def trials(self, job_id: str) -> list[Config]:
         """The rows of `trials.csv`, so far."""
         return list(self._connection.pages(path_of("jobs", job_id, "trials"), Page[Config], limit=1000))
+
+    def dataframe(self, job_id: str) -> "pandas.DataFrame":
+        """The same rows, indexed by trial."""
+        return trials_frame(self.trials(job_id))
 
     def logs(self, job_id: str, follow: bool = False) -> Iterator[str]:
         """Pieces of text. With `follow`, they go on until the job is no longer queued or running."""

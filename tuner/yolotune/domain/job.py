@@ -52,6 +52,9 @@ class Job(Specification):
     )
     seed: int = Field(default=0, ge=0, lt=2**31)
     name: str | None = Field(default=None, min_length=1, max_length=200)
+    webhook: str | None = Field(
+        default=None, min_length=1, max_length=2000, description="On the service, an address to POST to at the end."
+    )
 
     @field_validator("budget", mode="before")
     @classmethod
@@ -97,7 +100,7 @@ class Job(Specification):
 
     def differences(self, other: "Job") -> list[str]:
         """The settings that make the other a different job. Its files' contents count, not their paths."""
-        ignored: Any = {"data": True, "model": True, "name": True, "budget": True, "resources": True}
+        ignored: Any = {"data": True, "model": True, "name": True, "webhook": True, "budget": True, "resources": True}
         mine, theirs = (job.model_dump(exclude=ignored | {"train": {"device"}}) for job in (self, other))
         return [
             f"{name} was {mine[name]!r:.200}, not {theirs[name]!r:.200}" for name in mine if mine[name] != theirs[name]

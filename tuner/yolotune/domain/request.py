@@ -13,7 +13,7 @@ from yolotune.domain.arguments import check_arguments
 from yolotune.domain.errors import InputError, explain
 from yolotune.domain.job import Job
 
-_TEXT = ("data", "model", "name", "group_by")
+_TEXT = ("data", "model", "name", "group_by", "webhook")
 """Never read as YAML on the command line, where `name=2027` or `data=a#1` would lose their meaning."""
 _MAX_FILE_BYTES = 1_000_000
 _MAX_VALUES = 10_000

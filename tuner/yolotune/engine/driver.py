@@ -27,6 +27,8 @@ from yolotune.report.progress import progress_of
 from yolotune.search.budget import trainings_within
 from yolotune.search.recipes import check_recipe
 from yolotune.search.scheduler import make_plan
+from yolotune.settings import Settings
+from yolotune.tracking.follow import tracking
 from yolotune.training.protocol import Pace
 
 
@@ -44,6 +46,7 @@ class Driver:
         session = self._session
         check_recipe(self._job)
         with ExitStack() as held:
+            held.enter_context(tracking(session.stored, Settings()))
             session.publish(activity="reading the model and the dataset")
             task = session.history.setup.dataset.task if session.history else None
             inputs = open_inputs(self._launch, session.stored.store, self._family, held, task, self._show_progress)

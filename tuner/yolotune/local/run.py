@@ -14,7 +14,7 @@ from yolotune.domain.launch import Launch
 from yolotune.domain.result import Result
 from yolotune.domain.status import Status
 from yolotune.local.child import run_driver
-from yolotune.local.folder import STATE, claimed
+from yolotune.local.folder import STATE, claimed, open_job
 from yolotune.report import files
 from yolotune.search.recipes import check_recipe
 from yolotune.settings import Settings
@@ -26,6 +26,8 @@ Show = Callable[[Status], None]
 def run_job(job: Job, out: Path, show: Show, extend: bool = False) -> Result:
     """Starts the job in `out`, or continues it there."""
     check_recipe(job)
+    if job.webhook:
+        raise InputError("webhook: only the service sends one. Remove it, or use yolotune submit.")
     job = _with_absolute_paths(job)
     with claimed(out) as (stored, lock):
         if history := stored.journal().read():
@@ -36,7 +38,7 @@ def run_job(job: Job, out: Path, show: Show, extend: bool = False) -> Result:
             if history := stored.journal().read():
                 write_report(history, out)
             raise
-        for name in files.NAMES:
+        for name in [entry.key.removeprefix(f"{stored.artifacts}/") for entry in stored.store.list(stored.artifacts)]:
             (out / name).parent.mkdir(exist_ok=True)
             stored.store.download(f"{stored.artifacts}/{name}", out / name)
         point_settings_at_data(job, out)
@@ -51,7 +53,7 @@ def dry_run(job: Job, show: Show) -> Status:
 
 
 def write_report(history: History, out: Path) -> None:
-    for name, content in files.report_files(history).items():
+    for name, content in files.report_files(history, stored=open_job(out)).items():
         (out / name).write_bytes(content)
 
 

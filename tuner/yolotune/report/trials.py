@@ -3,11 +3,16 @@
 import csv
 import io
 import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
 from yolotune.domain.history import History
 from yolotune.domain.record import Config
+
+if TYPE_CHECKING:
+    import pandas
 
 FIXED_COLUMNS = ("trial", "stage", "state", "epochs_trained", "objective", "seed", "seconds")
 
@@ -24,6 +29,12 @@ def trial_rows(history: History) -> list[Config]:
         row: Config = dict(zip(FIXED_COLUMNS, facts, strict=True))
         rows.append(row | {name: arguments.get(name) for name in names})
     return rows
+
+
+def trials_frame(rows: Iterable[Config]) -> "pandas.DataFrame":
+    import pandas  # slow to import, and only notebooks ask for it
+
+    return pandas.DataFrame(list(rows) or {name: [] for name in FIXED_COLUMNS}).set_index("trial")
 
 
 def trials_csv(history: History) -> str:

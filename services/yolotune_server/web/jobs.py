@@ -1,0 +1,104 @@
+"""The queue, a job and its trials. A page comes at once, and its script then loads the slow parts."""
+
+import io
+import re
+from functools import lru_cache
+from typing import Literal
+
+from fastapi import Response
+from fastapi.responses import HTMLResponse
+
+from yolotune.report import files
+from yolotune.report.html import sections
+from yolotune.report.sections.trial import trial_blocks
+from yolotune.report.verdict import conclude
+from yolotune.store.jobs import StoredJob
+from yolotune_server.api.downloads import download
+from yolotune_server.api.jobs import JobId
+from yolotune_server.api.requests import Paged, TheService
+from yolotune_server.service.jobs import find_job
+from yolotune_server.service.paging import Window
+from yolotune_server.service.refusals import NotFoundError
+from yolotune_server.web.pages import Visitor, go_to, new_router, page, render
+
+router = new_router()
+
+_LOG_PIECES = 50
+_LOG_LINES = 300
+_UNFINISHED = (files.REPORT, files.TRIALS)
+
+
+@router.get("/")
+def queue_page(service: TheService, caller: Visitor, window: Paged) -> Response:
+    jobs, cluster = service.jobs.list(caller, window), service.cluster(caller.tables)
+    return page("queue.html", caller=caller, jobs=jobs, cluster=cluster)
+
+
+@router.get("/jobs/{id}")
+def job_page(service: TheService, caller: Visitor, id: JobId) -> Response:
+    job = service.jobs.get(caller, id)
+    names = list(_UNFINISHED) if job.status and job.status.progress else []
+    if job.state == "succeeded":
+        names = [artifact.name for artifact in service.outputs.artifacts(find_job(caller, id), Window()).items]
+    return page(
+        "job.html", caller=caller, job=job, files=sorted(names, key=lambda name: (name.startswith(files.COCO), name))
+    )
+
+
+@router.post("/jobs/{id}/{action}")
+def steer_job(
+    service: TheService, caller: Visitor, id: JobId, action: Literal["pause", "resume", "cancel"]
+) -> Response:
+    return go_to(f"/jobs/{getattr(service.jobs, action)(caller, id).id}")
+
+
+@lru_cache(8)
+def _rendered(job_id: str) -> dict[object, str]:
+    """A job's latest report, by how far the job had come."""
+    return {}
+
+
+@router.get("/jobs/{id}/report")
+def job_report(service: TheService, caller: Visitor, id: JobId) -> Response:
+    with service.outputs.history(find_job(caller, id)) as history:
+        if history is None:
+            return page("parts/report.html", sections=[])
+        known, point = _rendered(id), (history.seconds, len(history.segments), history.succeeded, history.failure)
+        if point not in known:
+            result = conclude(history) if history.succeeded else None
+            inspections = files.read_inspections(StoredJob(service.store, id), history) if result else {}
+            known.clear()
+            known[point] = render("parts/report.html", sections=sections(history, result, inspections))
+        return HTMLResponse(known[point])
+
+
+@router.get("/jobs/{id}/log")
+def job_log(service: TheService, caller: Visitor, id: JobId, trial: int | None = None) -> Response:
+    record = find_job(caller, id)
+    pieces = service.outputs.log_pieces(record)
+    text = b"".join(service.outputs.log_text(record, pieces if trial else pieces[-_LOG_PIECES:]))
+    lines = text.decode(errors="replace").splitlines()
+    if trial:
+        names_it = re.compile(rf"\b[Tt]rial (\d+, )*{trial}\b")
+        lines = [line for line in lines if names_it.search(line)]
+    return page("parts/log.html", lines=lines[-_LOG_LINES:])
+
+
+@router.get("/jobs/{id}/trials/{number}")
+def trial_page(service: TheService, caller: Visitor, id: JobId, number: int) -> Response:
+    with service.outputs.history(find_job(caller, id)) as history:
+        if history is None or number not in history.trials:
+            raise NotFoundError(f"Job {id} has no trial {number}.")
+        items = trial_blocks(history, history.trials[number])
+    return page("trial.html", caller=caller, job=service.jobs.get(caller, id), number=number, items=items)
+
+
+@router.get("/jobs/{id}/files/{name:path}")
+def job_file(service: TheService, caller: Visitor, id: JobId, name: str) -> Response:
+    record = find_job(caller, id)
+    if record.state != "succeeded" and name in _UNFINISHED:
+        with service.outputs.history(record) as history:
+            if history:
+                content = files.report_files(history)[name]
+                return download(io.BytesIO(content), len(content), name)
+    return download(*service.outputs.open_artifact(record, name), name)

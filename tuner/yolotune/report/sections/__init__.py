@@ -1,0 +1,1 @@
+"""The parts of the report. Each is a function of the history that gives a `Section`."""

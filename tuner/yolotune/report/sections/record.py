@@ -1,0 +1,57 @@
+"""Every trial, the failures, and what it takes to do it all again."""
+
+from importlib.metadata import version
+
+from yolotune.domain.history import History
+from yolotune.report.blocks import Block, Facts, Section, Table, Text
+from yolotune.report.charts import shown
+from yolotune.report.trials import trial_rows
+
+CAUSES = {"diverged": "The loss or the weights stopped being finite.", "out_of_memory": "It ran out of memory."}
+_MOST_CHARACTERS = 1_900_000
+"""Of the trial table's HTML, so that the whole report stays under 8 MB."""
+
+
+def trials(history: History) -> Section:
+    rows = sorted(trial_rows(history), key=lambda row: (row["objective"] is not None, row["objective"]), reverse=True)
+    if not rows:
+        return Section("Trials", [Text("No trial has started yet.", "absent")])
+    cells, size = [], 0
+    for row in rows:
+        cells.append([shown(value) for value in row.values()])
+        if (size := size + sum(len(cell) + 4 for cell in cells[-1])) > _MOST_CHARACTERS:
+            break
+    caption = "The objective is the best on validation. An empty setting was left at its default, or did not apply."
+    if len(cells) < len(rows):
+        caption += f" These are the best {len(cells):,} of {len(rows):,}; trials.csv holds them all."
+    blocks: list[Block] = [Table("All trials", caption, list(rows[0]), cells)]
+    if failed := [trial for trial in history.trials.values() if trial.has_failed]:
+        causes = [[trial.number, trial.stage, trial.epochs + 1, CAUSES[trial.state]] for trial in failed]
+        caption = "A failed trial has no score, and the search goes on."
+        blocks.append(Table("Failures", caption, ["trial", "stage", "epoch", "cause"], causes))
+    return Section("Trials", blocks)
+
+
+def provenance(history: History) -> Section:
+    job, setup, dataset = history.job, history.setup, history.setup.dataset
+    repeats = sorted({trial.seed for trial in history.trials.values() if trial.is_repeat})
+    splits = ", ".join(f"{size.images:,} {split}" for split, size in dataset.splits.items())
+    facts = {
+        "Dataset": job.data,
+        "Dataset hash": dataset.digest,
+        "Pictures": splits + (f" (test split {dataset.test_origin})" if dataset.test_origin else ""),
+        "Model": f"{history.created.model_name}, {'pretrained' if setup.pretrained else 'from scratch'}",
+        "Model SHA-256": history.created.model_digest,
+        "Training": f"{dataset.task}, {setup.epochs} epochs at {setup.imgsz} px",
+        "Held fixed": ", ".join(f"{name}={shown(value)}" for name, value in setup.fixed.items()),
+        "Recipe": ", ".join([job.recipe, *(f"{name}={shown(value)}" for name, value in job.options.items())]),
+        "Budget": history.plan.budget if history.plan else job.budget,
+        "Seeds": f"{job.seed} for the search"
+        + (f"; {', '.join(map(str, repeats))} for the repeats" if repeats else ""),
+        "Hardware": history.placement,
+        "Versions": ", ".join(
+            f"{name} {number}" for name, number in ({"yolotune": version("yolotune")} | setup.versions).items()
+        ),
+        "Notes": " ".join(setup.notes),
+    }
+    return Section("Provenance", [Facts({name: value for name, value in facts.items() if value})])

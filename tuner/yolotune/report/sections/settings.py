@@ -1,0 +1,50 @@
+"""The winning settings beside the baseline's."""
+
+from pydantic import JsonValue
+
+from yolotune.domain.history import History
+from yolotune.domain.result import Result
+from yolotune.domain.space import Choice, Range
+from yolotune.report.blocks import Block, Section, Table, Text
+from yolotune.report.charts import shown
+
+_EDGE = 0.03
+"""Of the range, on its own scale."""
+
+
+def winning_settings(history: History, result: Result | None) -> Section:
+    setup, best = history.setup, history.winner or history.leader()
+    if best is None:
+        return Section("Settings", [Text("No trial has a score yet.", "absent")])
+    baseline, tuned = setup.arguments(setup.baseline), setup.arguments(best.config)
+    searched = setup.space.dimensions
+    edges = {name: side for name, value in best.config.items() if (side := edge(searched.get(name), value))}
+    rows = [
+        [name, baseline.get(name, "default"), tuned.get(name, "default"), _span(searched.get(name)), edges.get(name)]
+        for name in dict.fromkeys([*best.config, *setup.baseline])
+    ]
+    blocks: list[Block] = []
+    if result:
+        which = "these settings" if result.exported == "tuned" else "the baseline, which was kept"
+        blocks += [Text(f"To repeat {which}, run this in the job's folder:")]
+        blocks += [Text("yolo train cfg=best_hyperparameters.yaml", "code")]
+    caption = f"The {'winner' if history.winner else 'best so far'} is trial {best.number}."
+    if edges:
+        caption += " Where a setting ended at an edge of its range, a wider range may hold a better value."
+    columns = ["Setting", "Baseline", "Tuned", "Searched", "At the edge"]
+    return Section("Settings", [*blocks, Table("Baseline and tuned settings", caption, columns, rows)])
+
+
+def edge(dimension: Range | Choice | None, value: JsonValue) -> str | None:
+    if not isinstance(dimension, Range) or not dimension.contains(value):
+        return None
+    unit = dimension.to_unit(value)
+    if value == dimension.low or unit < _EDGE:
+        return "low"
+    return "high" if value == dimension.high or unit > 1 - _EDGE else None
+
+
+def _span(dimension: Range | Choice | None) -> str | None:
+    if isinstance(dimension, Range):
+        return f"{dimension.low:g} to {dimension.high:g}{', log scale' if dimension.log else ''}"
+    return ", ".join(map(shown, dimension.choices)) if dimension else None

@@ -1,0 +1,1 @@
+"""Copies of a job's trials for TensorBoard and MLflow, made as it runs."""

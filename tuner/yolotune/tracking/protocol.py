@@ -1,0 +1,18 @@
+"""What a tracker is told."""
+
+from typing import Protocol
+
+from yolotune.domain.history import History
+from yolotune.domain.measurements import Epoch
+from yolotune.domain.trial import Trial
+
+
+class Tracker(Protocol):
+    def update(self, history: History, trial: Trial) -> None:
+        """Brings its copy of the trial up to date. An earlier driver of the job may have left part of it."""
+
+
+def scalars(epoch: Epoch) -> dict[str, float]:
+    losses = {"loss/train": epoch.train_loss, "loss/val": epoch.val_loss}
+    metrics = {f"val/{name}": value for name, value in epoch.metrics.items()}
+    return {"objective": epoch.objective} | metrics | {name: loss for name, loss in losses.items() if loss is not None}
