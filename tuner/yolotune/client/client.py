@@ -20,10 +20,6 @@ from yolotune.domain.request import job_from_keywords
 from yolotune.domain.result import Result
 from yolotune.domain.status import Status
 from yolotune.domain.views import (
-from yolotune.report.trials import trials_frame
-
-if TYPE_CHECKING:
-    import pandas
     LOG_CURSOR,
     UPLOAD_ID,
     ClusterView,
@@ -35,6 +31,10 @@ if TYPE_CHECKING:
     UploadView,
     UserView,
 )
+from yolotune.report.trials import trials_frame
+
+if TYPE_CHECKING:
+    import pandas
 
 _POLL_SECONDS = 1.0
 Place = str | os.PathLike[str]
