@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,8 +50,9 @@ def _start() -> _Running:
     environment = os.environ | embedded_environment(scratch) | {"YOLOTUNE_CACHE": str(Settings().cache.absolute())}
     for name in ("YOLOTUNE_TOKEN", "RAY_ADDRESS"):
         environment.pop(name, None)
-    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
-        port, dashboard_port = first.getsockname()[1], second.getsockname()[1]
+    with ExitStack() as held:
+        listeners = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
+        port, dashboard_port, client_port = (listener.getsockname()[1] for listener in listeners)
     options = {
         "port": port,
         "dashboard-port": dashboard_port,
@@ -59,6 +60,7 @@ def _start() -> _Running:
         "object-store-memory": _OBJECT_STORE_BYTES,
         "temp-dir": scratch,
         # Ray's fixed defaults for these would clash with any other cluster on the machine.
+        "ray-client-server-port": client_port,
         **dict.fromkeys(["dashboard-agent-listen-port", "min-worker-port", "max-worker-port"], 0),
     }
     command = [sys.executable, "-P", "-m", __name__, str(scratch), *(f"--{k}={v}" for k, v in options.items())]

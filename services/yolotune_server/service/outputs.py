@@ -18,7 +18,7 @@ from yolotune_server.records.tables import JobRecord
 from yolotune_server.service.paging import Window
 from yolotune_server.service.refusals import ConflictError, NotFoundError
 
-_HISTORIES_KEPT = 8
+_HISTORIES_KEPT = 4
 _MOST_BATCHES = 200
 
 
