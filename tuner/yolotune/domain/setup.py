@@ -4,6 +4,7 @@ from yolotune.domain.dataset import Dataset
 from yolotune.domain.objective import Objective
 from yolotune.domain.record import Config, Record, Split
 from yolotune.domain.space import Space
+from yolotune.domain.variant import Variant
 
 
 class Setup(Record):
@@ -17,9 +18,13 @@ class Setup(Record):
     """What every trial trains with, unless its own settings say otherwise. Holds no path and no device."""
     baseline: Config
     """The baseline's own settings: `optimizer=auto`, spelt out."""
+    defaults: Config = {}
+    """What the family uses for each searched setting that is not given."""
     notes: list[str] = []
     """What the user should know about how their settings were read."""
     versions: dict[str, str] = {}
+    variants: list[Variant] = []
+    """Every model at every image size; empty unless the job searches or limits them."""
 
     @property
     def scored_split(self) -> Split:
@@ -28,3 +33,7 @@ class Setup(Record):
 
     def arguments(self, config: Config) -> Config:
         return self.fixed | config
+
+    def variant_of(self, config: Config) -> Variant | None:
+        settings = (self.baseline | config).items()
+        return next((variant for variant in self.variants if variant.settings.items() <= settings), None)

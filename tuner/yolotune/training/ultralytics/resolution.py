@@ -17,13 +17,14 @@ from yolotune.domain.job import Job
 from yolotune.domain.record import Config, Split, Task
 from yolotune.domain.setup import Setup
 from yolotune.domain.space import Range
+from yolotune.domain.variant import round_imgsz
 from yolotune.training.ultralytics.containment import contained
 from yolotune.training.ultralytics.metrics import catalogue, read_objective
-from yolotune.training.ultralytics.models import ModelSource, read_model
+from yolotune.training.ultralytics.models import ModelSource, default_model, read_model
 from yolotune.training.ultralytics.spaces import Situation, default_space, users_space
+from yolotune.training.ultralytics.variants import list_variants, model_file
 
 _STOCK: Config = {name: DEFAULT_CFG_DICT[name] for name in ARGUMENTS} | {"freeze": 0}
-_SMALLEST_STRIDE = 32
 
 
 def read_data(data: Path, task: Task) -> dict[str, Any]:
@@ -46,6 +47,10 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
     source, task = read_model(model), dataset.task
     chosen = for_training(job.train)
     _check_fit(job, source, dataset, chosen)
+    own: Config = {"model": job.model or default_model(task), "imgsz": (imgsz := round_imgsz(job.imgsz))}
+    others = [read_model(model_file(name, own["model"], model)) for name in job.searched_models]
+    for other in others:
+        _check_fit(job, other, dataset, chosen)
     chosen.pop("task", None)
     if chosen.get("optimizer") == "auto":
         del chosen["optimizer"]
@@ -58,6 +63,7 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
     else:
         baseline = _resolve_auto(_STOCK | chosen, job.epochs, dataset.splits["train"].images, classes)
     fixed = {"batch": _STOCK["batch"]} | baseline | chosen
+    baseline |= {name: value for name, value in own.items() if name in (job.space or {})}
 
     described = read_data(data, task)
     situation = Situation(
@@ -66,7 +72,8 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
         settings=_STOCK | fixed,
         head=source.head,
         backbone_layers=source.backbone_layers,
-        pretrained=source.weights is not None and chosen.get("pretrained") is not False,
+        pretrained=all(each.weights is not None for each in others or [source])
+        and chosen.get("pretrained") is not False,
         classes=classes,
         channels=described["channels"],
         has_outlines=task in ("segment", "obb") or (task == "detect" and _has_outlines(data)),
@@ -77,7 +84,6 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
         space = default_space(situation, chosen, _STOCK)
     else:
         space = users_space(job.space, situation, _STOCK | fixed | baseline)
-    imgsz = math.ceil(job.imgsz / _SMALLEST_STRIDE) * _SMALLEST_STRIDE
     scored = scored_classes(dataset, fixed)
     objective = read_objective(job.objective, task, scored, dict(enumerate(dataset.val_objects)))
     if "test" in dataset.splits:
@@ -96,8 +102,10 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
         space=space,
         fixed=fixed,
         baseline=baseline,
+        defaults={name: _STOCK[name] for name in space.dimensions if name in _STOCK},
         notes=_notes(job, chosen, baseline, imgsz),
         versions={"ultralytics": ultralytics.__version__, "torch": str(torch.__version__)},
+        variants=list_variants(job, baseline),
     )
 
 
