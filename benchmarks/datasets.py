@@ -71,7 +71,40 @@ def _tenth(data: Path, folder: Path) -> Path:
     return folder / data.name
 
 
-def measure(images: int, size: int, scratch: Path) -> dict:
+def _save_again(data: Path, kind: str) -> None:
+    from PIL import Image
+
+    exif = Image.Exif()
+    exif.update({0x010F: "maker", 0x0112: 1, 0x0131: "as long as a camera's preview " * 400})
+    for path in list(data.parent.glob("images/*/*.jpg")):
+        picture = Image.open(path).copy()
+        path.unlink()
+        if kind == "png":
+            picture.save(path.with_suffix(".png"))
+        else:
+            picture.save(path, exif=exif)
+
+
+def _write_coco(data: Path, size: int) -> Path:
+    """For the same pictures, a file as heavy as COCO's own: 7 polygons of 27 corners, and about 4 kB, for each."""
+    import numpy as np
+
+    rng = np.random.default_rng(0)
+    names = sorted(str(path.relative_to(data.parent)) for path in data.parent.glob("images/*/*"))
+    images = [{"id": number, "file_name": name, "width": size, "height": size} for number, name in enumerate(names)]
+    categories = [{"id": number, "name": f"class {number}"} for number in range(80)]
+    with (file := data.with_name("instances.json")).open("w") as text:
+        text.write(json.dumps({"images": images, "categories": categories})[:-1] + ', "annotations": [')
+        for number in range(7 * len(images)):
+            outline = (rng.random(54) * size).round(3).tolist()
+            item = {"id": number, "image_id": number // 7, "category_id": int(rng.integers(80)), "iscrowd": 0}
+            item |= {"segmentation": [outline], "bbox": outline[:4], "area": rng.random()}
+            text.write("," * bool(number) + json.dumps(item))
+        text.write("]}")
+    return file
+
+
+def measure(images: int, size: int, kind: str, coco: bool, scratch: Path) -> dict:
     from yolotune.data.synthetic import make_dataset
 
     (scratch / "ultralytics").mkdir()
@@ -82,16 +115,21 @@ def measure(images: int, size: int, scratch: Path) -> dict:
         YOLOTUNE_CACHE=str(scratch / "cache"),
     )
     data = make_dataset(scratch / "all", "detect", train=images - images // 5, val=images // 5, size=size)
+    if kind != "jpeg":
+        _save_again(data, kind)
     tenth = _in_new_process(_timed_ours, _tenth(data, scratch / "tenth"), scratch / "cache")
     ours = _in_new_process(_timed_ours, data, scratch / "cache")
     start = time.perf_counter()
     command = [sys.executable, "-c", "from yolotune.cli.main import main; main()", "check", str(data)]
     subprocess.run(command, check=True, capture_output=True)
     second = time.perf_counter() - start
-    stock = _in_new_process(_timed_stock, data)  # last, since it writes beside the data
+    stock = _in_new_process(_timed_stock, data)  # after ours, since it writes beside the data
+    as_coco = _in_new_process(_timed_ours, _write_coco(data, size), scratch / "coco-cache") if coco else None
     return {
         "images": images,
         "size": size,
+        "pictures": kind,
+        "coco": as_coco,
         "speedup": {"ultralytics-scan": stock["seconds"] / ours["seconds"]},
         "leakage_growth": ours["leakage_cpu_seconds"] / tenth["leakage_cpu_seconds"],
         "second_check_seconds": second,
@@ -103,12 +141,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=100_000)
     parser.add_argument("--size", type=int, default=64, help="the side of each picture, in pixels")
+    parser.add_argument("--pictures", choices=["jpeg", "exif", "png"], default="jpeg")
+    parser.add_argument("--coco", action="store_true", help="also measure the memory that a COCO file takes")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     if arguments.images < 100:
         parser.error("--images must be at least 100")
     with tempfile.TemporaryDirectory() as scratch:
-        result = measure(arguments.images, arguments.size, Path(scratch))
+        result = measure(arguments.images, arguments.size, arguments.pictures, arguments.coco, Path(scratch))
 
     stock, ours, _ = result["runs"].values()
     rows = {
@@ -118,6 +158,8 @@ def main() -> None:
         "Peak memory": f"{ours['peak_megabytes']:.0f} MB",
         "Second check": f"{result['second_check_seconds']:.1f} s",
     }
+    if result["coco"]:
+        rows["Peak memory, as COCO"] = f"{result['coco']['peak_megabytes']:.0f} MB"
     print(f"{arguments.images:,} pictures of {arguments.size} px")
     for name, figure in rows.items():
         print(f"{name:<26}{figure}")

@@ -14,3 +14,13 @@ def test_a_camera_jpeg_is_measured_upright_without_pillow(orientation, order, tm
     upright = pictures.upright(str(file)).size
     monkeypatch.delattr(pictures, "_open")
     assert pictures.read_header(str(file)) == (*upright, orientation in (6, 8), None)
+
+
+def test_a_png_is_measured_without_pillow_unless_it_is_turned(tmp_path, monkeypatch):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (40, 20)).save(tmp_path / "turned.png", exif=exif)
+    Image.new("I;16", (40, 20)).save(tmp_path / "plain.png")
+    assert pictures.read_header(str(tmp_path / "turned.png"))[:2] == (20, 40)
+    monkeypatch.delattr(pictures, "_open")
+    assert pictures.read_header(str(tmp_path / "plain.png"))[:2] == (40, 20)

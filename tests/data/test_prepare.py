@@ -86,6 +86,14 @@ def test_an_export_needs_neither_the_cache_nor_the_source(tmp_path, cache, prepa
     assert prepare(tmp_path / "moved").dataset.digest == prepared.dataset.digest
 
 
+def test_editing_an_export_leaves_the_users_pictures_alone(shapes, tmp_path, prepare):
+    before = snapshot(shapes)
+    pictures = list(prepare(shapes).export(tmp_path / "out").parent.rglob("*.jpg"))
+    for picture in pictures:
+        picture.write_bytes(b"edited")
+    assert len(pictures) == 12 and snapshot(shapes) == before
+
+
 def test_stock_is_not_offered_where_it_would_train_on_other_labels(shapes, prepare):
     put(shapes / "labels/train/train_000000.txt", "0 0.5 0.5 0 0.1")
     assert prepare(shapes).stock is None

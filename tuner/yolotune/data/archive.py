@@ -1,6 +1,7 @@
 """A dataset as one file, for sending to a service or a cluster."""
 
 import os
+import shutil
 import tarfile
 import tempfile
 from pathlib import Path
@@ -8,7 +9,6 @@ from typing import IO
 
 from yolotune.data import formats
 from yolotune.data.formats import packed
-from yolotune.data.layout import link_or_copy
 from yolotune.data.problems import refusal
 from yolotune.data.progress import Progress, counted, silent
 from yolotune.data.source import open_source
@@ -25,7 +25,10 @@ def pack(source: str, archive: Path, *, cache: Path, progress: Progress | None =
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
         draft = Path(scratch) / "dataset.tar"
         if is_archive(given := Path(source).expanduser()):
-            link_or_copy(given, draft)
+            try:
+                draft.hardlink_to(given.resolve())
+            except OSError:  # another file system, or another user's file
+                shutil.copyfile(given, draft)
         else:
             _write(source, draft, cache.resolve(), progress)
         draft.replace(archive)

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from yolotune.data.listing import Listing, Sample, Shape
 from yolotune.data.pictures import Header
 from yolotune.data.problems import Problems
@@ -173,18 +175,19 @@ class Labeller:
                 continue
             if self.task in ("segment", "obb"):
                 outline = shape.outline or (left, top, right, top, right, bottom, left, bottom)
-                values = [value / size[index % 2] for index, value in enumerate(outline)]
-            else:
-                if left <= right and top <= bottom and (left < 0 or top < 0 or right > width or bottom > height):
-                    if min(left / width, top / height) < _LOW or max(right / width, bottom / height) > _HIGH:
-                        self._warn_outside(file, shape.line, sample.name)
-                    left, right = min(max(left, 0), width), max(min(right, width), 0)
-                    top, bottom = min(max(top, 0), height), max(min(bottom, height), 0)
-                values = [(left + right) / 2 / width, (top + bottom) / 2 / height]
-                values += [(right - left) / width, (bottom - top) / height]
-                if self.task == "pose":
-                    values += [value / (width, height, 1)[index % 3] for index, value in enumerate(shape.keypoints)]
-                    values += [0.0] * (self._pose_columns - 1 - len(values))  # a class with fewer keypoints
+                corners = np.array(outline, float).reshape(-1, 2) / size
+                yield shape.line, [shape.label, *corners.round(6).ravel().tolist()]
+                continue
+            if left <= right and top <= bottom and (left < 0 or top < 0 or right > width or bottom > height):
+                if min(left / width, top / height) < _LOW or max(right / width, bottom / height) > _HIGH:
+                    self._warn_outside(file, shape.line, sample.name)
+                left, right = min(max(left, 0), width), max(min(right, width), 0)
+                top, bottom = min(max(top, 0), height), max(min(bottom, height), 0)
+            values = [(left + right) / 2 / width, (top + bottom) / 2 / height]
+            values += [(right - left) / width, (bottom - top) / height]
+            if self.task == "pose":
+                values += [value / (width, height, 1)[index % 3] for index, value in enumerate(shape.keypoints)]
+                values += [0.0] * (self._pose_columns - 1 - len(values))  # a class with fewer keypoints
             yield shape.line, [shape.label, *(round(value, 6) for value in values)]
 
     def _size_drawn_on(self, sample: Sample, header: Header, file: str) -> tuple[float, float] | None:

@@ -65,14 +65,5 @@ def copy_layout(root: Path, folder: Path) -> None:
         target = folder / os.path.relpath(place, root)
         target.mkdir(exist_ok=True)
         for name in names:
-            if suffix(name) in PICTURE_SUFFIXES:
-                link_or_copy(Path(place, name), target / name)
-            elif suffix(name) in (".txt", ".yaml"):
-                shutil.copyfile(Path(place, name), target / name)
-
-
-def link_or_copy(source: Path, target: Path) -> None:
-    try:
-        target.hardlink_to(source.resolve())
-    except OSError:  # another file system, or another user's file
-        shutil.copyfile(source, target)
+            if suffix(name) in (*PICTURE_SUFFIXES, ".txt", ".yaml"):
+                shutil.copyfile(Path(place, name), target / name)  # edits to a hard link would reach the original

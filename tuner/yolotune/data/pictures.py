@@ -59,31 +59,41 @@ def _open(file: IO[bytes]) -> Image.Image:
     raise UnidentifiedImageError
 
 
-def _plain_jpeg(path: str) -> Header | None:
-    """The commonest case, a whole JPEG, in a quarter of the time that Pillow takes to open it."""
+def _plain_header(path: str) -> Header | None:
+    """The commonest cases, in a quarter of the time that Pillow takes to open a picture."""
     file = os.open(path, os.O_RDONLY)
     try:
-        chunk, start, at, orientation = os.read(file, _CHUNK), 0, 2, 0
-        if not chunk.startswith(b"\xff\xd8"):
-            return None
-        for _ in range(_MAX_SEGMENTS):
-            if at + _CHUNK // 4 > start + _CHUNK:  # past a camera's preview or colour profile
-                chunk, start = os.pread(file, _CHUNK, at), at
-            marker, length, bits, height, width = struct.unpack_from(">HHBHH", chunk, at - start)
-            if marker in (0xFFC0, 0xFFC2):  # the frame header of a baseline or progressive picture
-                os.lseek(file, -2, os.SEEK_END)
-                if bits != 8 or min(width, height) < _MIN_SIDE or os.read(file, 2) != b"\xff\xd9":
-                    return None
-                return _header(width, height, orientation, None)
-            if marker == 0xFFE1 and not orientation and chunk.startswith(b"Exif\0\0", at - start + 4):
-                orientation = _orientation(chunk[at - start + 10 : at - start + 2 + length])
-            elif not (0xFFE0 <= marker <= 0xFFEF or marker in (0xFFDB, 0xFFC4, 0xFFDD, 0xFFFE)):  # notes and tables
-                break
-            at += 2 + length
+        start = os.read(file, _CHUNK)
+        header = _plain_jpeg(file, start) if start.startswith(b"\xff\xd8") else _plain_png(start)
     except struct.error:
-        pass
+        return None
     finally:
         os.close(file)
+    return header if header and min(header[:2]) >= _MIN_SIDE else None
+
+
+def _plain_png(start: bytes) -> Header | None:
+    notes, pixels, _ = start.partition(b"IDAT")
+    if start.startswith(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR") and pixels and b"exif" not in notes.lower():
+        width, height = struct.unpack_from(">II", start, 16)
+        return Header(width, height, False, None)
+    return None
+
+
+def _plain_jpeg(file: int, chunk: bytes) -> Header | None:
+    start, at, orientation = 0, 2, 0
+    for _ in range(_MAX_SEGMENTS):
+        if at + _CHUNK // 4 > start + _CHUNK:  # past a camera's preview or colour profile
+            chunk, start = os.pread(file, _CHUNK, at), at
+        marker, length, bits, height, width = struct.unpack_from(">HHBHH", chunk, at - start)
+        if marker in (0xFFC0, 0xFFC2):  # the frame header of a baseline or progressive picture
+            os.lseek(file, -2, os.SEEK_END)
+            return _header(width, height, orientation, None) if bits == 8 and os.read(file, 2) == b"\xff\xd9" else None
+        if marker == 0xFFE1 and not orientation and chunk.startswith(b"Exif\0\0", at - start + 4):
+            orientation = _orientation(chunk[at - start + 10 : at - start + 2 + length])
+        elif not (0xFFE0 <= marker <= 0xFFEF or marker in (0xFFDB, 0xFFC4, 0xFFDD, 0xFFFE)):  # notes and tables
+            break
+        at += 2 + length
     return None
 
 
@@ -102,7 +112,7 @@ def _header(width: int, height: int, orientation: object, rewrite: str | None) -
 
 
 def read_header(path: str) -> Header:
-    if header := _plain_jpeg(path):
+    if header := _plain_header(path):
         return header
     with open(path, "rb") as file:
         picture = _open(file)
