@@ -53,9 +53,10 @@ class Curves:
         return Evaluation(objective=trial.best + noise[0], metrics={}, resamples=list(trial.best + noise[1:]))
 
 
-def opening(workers=1, space=SPACE, test=True, warnings=(), **settings):
+def opening(workers=1, space=SPACE, test=True, warnings=(), variants=(), baseline=None, **settings):
     """The events with which every job begins."""
-    job = Job(**{"data": "cells", "epochs": 27} | settings)
+    given = {"space": space.dimensions} if variants else {}
+    job = Job(**{"data": "cells", "epochs": 27} | given | settings)
     size = SplitSize(images=60, objects=200)
     dataset = Dataset(
         digest="0",
@@ -73,7 +74,8 @@ def opening(workers=1, space=SPACE, test=True, warnings=(), **settings):
         objective=Objective(weights={"mAP50-95": 1}),
         space=space,
         fixed={},
-        baseline={"optimizer": "AdamW", "lr0": 0.0005},
+        baseline={"optimizer": "AdamW", "lr0": 0.0005} | (baseline or {}),
+        variants=variants,
     )
     trainings = trainings_within(job, job.wall_seconds, job.epochs, workers) if job.wall_seconds else job.budget
     return [

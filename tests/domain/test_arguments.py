@@ -60,8 +60,9 @@ def test_a_dimension_follows_its_condition():
 def test_no_path_gets_through(name):
     with pytest.raises(InputError, match=f"train.{name}"):
         check(train={name: "some/file.pt"})
-    with pytest.raises(InputError, match=f"space.{name}"):
-        check(space={name: ["some/file.pt"]})
+    if name != "model":  # which the service holds to the rules of the job's own
+        with pytest.raises(InputError, match=f"space.{name}"):
+            check(space={name: ["some/file.pt"]})
 
 
 @pytest.mark.parametrize(
@@ -93,7 +94,10 @@ def test_bad_fixed_settings_are_refused(train, message):
     ("space", "message"),
     [
         ({"lr": [0.001, 0.01]}, "Did you mean lr"),
-        ({"imgsz": {"choices": [320, 640]}}, "one value for the whole job"),
+        ({"epochs": {"choices": [30, 60]}}, "one value for the whole job"),
+        ({"imgsz": [8, 640]}, "from 32 to"),
+        ({"imgsz": [32, 16384]}, "512 ways"),
+        ({"model": {"choices": [5]}}, "Give a .pt or .yaml"),
         ({"mosaic": [0, 2]}, "from 0 to 1"),
         ({"close_mosaic": [0.5, 3]}, "whole number"),
         ({"batch": {"choices": [-1, 8]}}, "whole number"),

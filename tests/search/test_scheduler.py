@@ -27,7 +27,7 @@ def test_survivors_continue_from_where_they_paused_and_a_model_refines_them(reci
     screened = [trial for trial in history.searched if trial.stage.startswith("screen")]
     assert {trial.epochs for trial in screened} == {7, 14, 27}
     assert all([epoch.epoch for epoch in trial.curve] == list(range(1, trial.epochs + 1)) for trial in screened)
-    assert [trial.epochs for trial in history.by_stage["refine"]] == [27] * 3
+    assert {trial.epochs for trial in history.by_stage["refine"]} == {27}
 
 
 @settings(max_examples=150)
@@ -65,8 +65,8 @@ def test_the_first_cut_waits_until_scores_leave_zero():
 
 
 def test_a_trial_that_ties_with_a_survivor_is_not_cut():
-    history = run(Curves(final=lambda config: 0.5 if config.get("close_mosaic", 10) < 6 else 0.2), recipe="asha")
-    tied = [trial for trial in history.searched if trial.config["close_mosaic"] < 6]
+    history = run(Curves(final=lambda config: 0.5 if config.get("close_mosaic", 10) < 4 else 0.2), recipe="asha")
+    tied = [trial for trial in history.searched if trial.config["close_mosaic"] < 4]
     assert len(tied) > history.plan.rows[1].trials
     assert all(trial.epochs > 7 for trial in tied)
 

@@ -62,7 +62,8 @@ def plan_view(progress: Progress, placement: Placement) -> RenderableType:
     for column in table.columns[1:]:
         column.justify = "right"
     for row in plan.rows:
-        table.add_row(row.stage, f"{row.trials:,}", f"{row.start + 1} to {row.stop}", f"{row.epochs / full:.1f}")
+        trainings = row.epochs * row.epoch_cost / full
+        table.add_row(row.stage, f"{row.trials:,}", f"{row.start + 1} to {row.stop}", f"{trainings:.1f}")
     budget = plan.budget if isinstance(plan.budget, str) else f"{plan.budget:g} full trainings"
     heading = Text(f"Plan: maximise {progress.objective} within {budget}, on {placement}.", style="bold")
     return Group(heading, table, *(Text(f"Note: {note}", style="yellow") for note in progress.notes), Text())

@@ -70,7 +70,7 @@ def test_a_dimension_that_changes_nothing_is_refused(case, tmp_path, task, fixed
 def test_default_priors_are_complete_valid_points_of_the_space(case, task, epochs):
     space = case(task).resolve(epochs=epochs).space
     check_arguments(Job(data="d", space=space.dimensions))
-    assert [prior["optimizer"] for prior in space.priors] == ["SGD", "AdamW", "SGD"]
+    assert [prior["optimizer"] for prior in space.priors] == ["SGD", "AdamW"] * 2
     for prior in space.priors:
         assert list(prior) == [name for name, dimension in space.dimensions.items() if dimension.is_active(prior)]
         assert all(space.dimensions[name].contains(value) for name, value in prior.items())

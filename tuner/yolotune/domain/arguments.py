@@ -11,6 +11,7 @@ from yolotune.domain.errors import InputError, explain, suggest
 from yolotune.domain.job import Job
 from yolotune.domain.record import Config, Task
 from yolotune.domain.space import Choice, Range
+from yolotune.domain.variant import STRIDE, VARYING, round_imgsz
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ def _choice(*choices: JsonValue, searchable: bool = True) -> Argument:
 
 
 _MANY = 100_000
+_MOST_VARIANTS = 200
 _FIXED_SWITCH = _choice(True, False, searchable=False)
 
 ARGUMENTS: dict[str, Argument] = {
@@ -103,7 +105,7 @@ PATH_ARGUMENTS = frozenset(
     {"augmentations", "cfg", "data", "distill_model", "model", "pretrained", "project", "resume", "save_dir"}
     | {"source", "tracker"}
 )
-"""In Ultralytics these can name a file or run code. `check_arguments` lets no such value through."""
+"""In Ultralytics these can name a file or run code. `check_arguments` lets no such value through, but for `model`."""
 
 SET_BY_AUTO = ("lr0", "momentum", "warmup_bias_lr")
 """What `optimizer=auto` decides for itself."""
@@ -112,9 +114,15 @@ SET_BY_AUTO = ("lr0", "momentum", "warmup_bias_lr")
 def check_arguments(job: Job) -> Job:
     """The job with `train` and `space` in their one spelling. Raises InputError for what no trial could use."""
     train = {name: _check_fixed(name, value) for name, value in job.train.items()}
+    job = job.model_copy(update={"warm_start": [_check_start(start) for start in job.warm_start]})
+    if job.pareto and not set(VARYING) & set(job.space or {}):
+        raise InputError(f"pareto: every trial has the same {job.pareto}. Put model or imgsz in the space.")
     if job.space is None:
         return job.model_copy(update={"train": train})
     space = {name: _check_dimension(name, dimension, train) for name, dimension in job.space.items()}
+    variants = math.prod(len(d.choices) for name, d in space.items() if name in VARYING and isinstance(d, Choice))
+    if variants > _MOST_VARIANTS:
+        raise InputError(f"space: model and imgsz combine in {variants} ways. Give at most {_MOST_VARIANTS}.")
     optimizer = space.get("optimizer")
     if isinstance(optimizer, Choice) and "auto" in optimizer.choices:
         for name in SET_BY_AUTO:
@@ -129,6 +137,21 @@ def check_arguments(job: Job) -> Job:
 def for_training(train: Config) -> Config:
     """The part of a checked `train` that a trial is given."""
     return {name: value for name, value in train.items() if name in ARGUMENTS}
+
+
+def _check_start(start: Config) -> Config:
+    checked: Config = {}
+    for name, value in start.items():
+        field = f"warm_start.{name}"
+        if name not in VARYING:
+            _check_name(field, name)
+            if name not in ARGUMENTS or not ARGUMENTS[name].searchable:
+                raise InputError(f"{field}: {name} is the same in every trial. Give it in train, or leave it out.")
+        value = _check_value(field, name, value)
+        # Both of these are resolved once per job.
+        if value != "auto" and not (name == "batch" and isinstance(value, int | float) and value < 1):
+            checked[name] = value
+    return checked
 
 
 def _check_name(field: str, name: str) -> None:
@@ -152,6 +175,14 @@ def _check_fixed(name: str, value: JsonValue) -> JsonValue:
 def _check_value(field: str, name: str, value: JsonValue) -> JsonValue:
     """Takes the forms that a few arguments have beside their plain one."""
     match name, value:
+        case "model", str() if 0 < len(value) < 4096:
+            return value
+        case "imgsz", int() | float() if STRIDE <= value <= 16_384:
+            return round_imgsz(value)
+        case "model", _:
+            raise InputError(f"{field}: {value!r:.80} is not valid. Give a .pt or .yaml model, such as yolo11n.pt.")
+        case "imgsz", _:
+            raise InputError(f"{field}: {value!r:.80} is not valid. Give a number from {STRIDE} to 16384.")
         case "freeze" | "classes" | "conf", None:
             return None
         case "batch", int() | float() if value == -1 or 0 < value < 1:
@@ -185,6 +216,8 @@ def _check_plain(field: str, name: str, value: JsonValue) -> JsonValue:
 
 def _check_dimension(name: str, dimension: Range | Choice, train: Config) -> Range | Choice:
     field = f"space.{name}"
+    if name in VARYING:
+        return _check_variants(field, name, dimension)
     _check_name(field, name)
     if name in IGNORED:
         raise InputError(f"{field}: {name} does not change what a trial learns. Leave it out.")
@@ -211,6 +244,16 @@ def _check_dimension(name: str, dimension: Range | Choice, train: Config) -> Ran
         return type(dimension).model_validate(dimension.model_dump() | changes)
     except ValidationError as error:
         raise explain(error, field) from None
+
+
+def _check_variants(field: str, name: str, dimension: Range | Choice) -> Choice:
+    """A range of image sizes becomes its multiples of the stride."""
+    given: list[JsonValue] = dimension.choices if isinstance(dimension, Choice) else [dimension.low, dimension.high]
+    choices = list(dict.fromkeys(_check_value(field, name, value) for value in given))
+    if isinstance(dimension, Range):
+        choices = list(range(round_imgsz(dimension.low), int(dimension.high) + 1, STRIDE)) or choices
+    prior = None if dimension.prior is None else _check_value(f"{field}.prior", name, dimension.prior)
+    return Choice(choices=choices, prior=prior if prior in choices else None, when=dimension.when)
 
 
 def _order_by_condition(space: dict[str, Range | Choice]) -> dict[str, Range | Choice]:

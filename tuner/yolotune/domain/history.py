@@ -1,6 +1,6 @@
 """A job's state: the fold over its events."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,9 +23,11 @@ class History:
         """Every trial but the repeats."""
         self.by_stage: defaultdict[str, list[Trial]] = defaultdict(list)
         self.pending: dict[int, Trial] = {}
-        self.committed: Counter[str] = Counter()
-        """Epochs spent or promised, by stage."""
+        self.committed: defaultdict[str, float] = defaultdict(float)
+        """Epochs spent or promised, by stage, each weighted by its cost."""
         self.spent = 0
+        self.cost = 0.0
+        """The epochs spent, each weighted by its cost."""
         self.winner: Trial | None = None
         """Set once the search has ended."""
         self.seconds = 0.0
@@ -87,9 +89,12 @@ class History:
 
     def _create(self, event: events.TrialCreated) -> None:
         trial = Trial(event.trial, event.stage, event.config, event.seed, event.target, event.repeats)
+        trial.epoch_cost = self.job.epoch_cost(trial.config)
+        if variant := self.setup.variant_of(trial.config):
+            trial.measures = variant.measures
         self.trials[trial.number] = self.pending[trial.number] = trial
         self.by_stage[trial.stage].append(trial)
-        self.committed[trial.stage] += trial.committed
+        self.committed[trial.stage] += trial.committed * trial.epoch_cost
         if not trial.is_repeat:
             self.searched.append(trial)
 
@@ -111,7 +116,8 @@ class History:
         trial = self.trials[number]
         committed, spent = trial.committed, trial.spent
         yield trial
-        self.committed[trial.stage] += trial.committed - committed
+        self.committed[trial.stage] += (trial.committed - committed) * trial.epoch_cost
+        self.cost += (trial.spent - spent) * trial.epoch_cost
         self.spent += trial.spent - spent
         if trial.is_pending:
             self.pending[number] = trial

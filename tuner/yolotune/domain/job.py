@@ -3,10 +3,12 @@
 import re
 from typing import Any
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import Field, PositiveFloat, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
+from yolotune.domain.errors import explain
 from yolotune.domain.record import Config, Specification
-from yolotune.domain.space import Dimension
+from yolotune.domain.space import Choice, Dimension
+from yolotune.domain.variant import Measure, round_imgsz
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([dhms])(?:ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? ?", re.IGNORECASE)
@@ -41,6 +43,9 @@ class Job(Specification):
     )
     space: dict[str, Dimension] | None = Field(default=None, min_length=1, description="Replaces the default space.")
     train: Config = Field(default={}, description="Ultralytics arguments held fixed in every trial.")
+    warm_start: list[Config] = Field(default=[], max_length=100, description="Settings to try first.")
+    limits: dict[Measure, PositiveFloat] = Field(default={}, description="The most that a result may measure.")
+    pareto: Measure | None = Field(default=None, description="Search the objective's trade-off against this measure.")
     resources: Resources = Resources()
     confirm_seeds: int | None = Field(
         default=None, ge=1, le=100, description="Repeats of the winner and of the baseline. By default 1 to 3."
@@ -91,6 +96,39 @@ class Job(Specification):
     @property
     def wall_seconds(self) -> float | None:
         return read_duration(self.budget) if isinstance(self.budget, str) else None
+
+    @property
+    def searched_models(self) -> list[str]:
+        models = (self.space or {}).get("model")
+        return [str(name) for name in models.choices] if isinstance(models, Choice) else []
+
+    def with_models(self, names: dict[str, str]) -> "Job":
+        """The same job, with some of the models that it searches under other names."""
+
+        def rename(value: Any, is_model: bool) -> Any:
+            if isinstance(value, dict):
+                return {key: rename(item, is_model or key == "model") for key, item in value.items()}
+            if isinstance(value, list):
+                return [rename(item, is_model) for item in value]
+            return names.get(value, value) if is_model else value
+
+        try:
+            return Job.model_validate(rename(self.model_dump(), False)) if names else self
+        except ValidationError as error:  # two names for one file
+            raise explain(error) from None
+
+    def epoch_cost(self, config: Config) -> float:
+        """In epochs at the job's own image size."""
+        size = config.get("imgsz")
+        return (size / round_imgsz(self.imgsz)) ** 2 if isinstance(size, int) else 1.0
+
+    @property
+    def dearest_epoch(self) -> float:
+        """The most that an epoch of the search can cost, which is what a plan allows for."""
+        sizes = (self.space or {}).get("imgsz")
+        if not isinstance(sizes, Choice):
+            return 1.0
+        return max(self.epoch_cost({"imgsz": size}) for size in [*sizes.choices, *([None] if sizes.when else [])])
 
     def has_more_budget_than(self, other: "Job") -> bool:
         """Full trainings and wall time cannot be compared."""

@@ -12,6 +12,8 @@ class PlanRow(Record):
     trials: int
     start: int
     stop: int
+    epoch_cost: float = 1.0
+    """At most, where the image size is searched."""
 
     @property
     def epochs(self) -> int:

@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from yolotune.domain.arguments import check_arguments
 from yolotune.domain.errors import InputError, explain
 from yolotune.domain.job import Job
+from yolotune.domain.warm_start import read_warm_start
 
 _TEXT = ("data", "model", "name", "group_by", "webhook")
 """Never read as YAML on the command line, where `name=2027` or `data=a#1` would lose their meaning."""
@@ -48,10 +49,22 @@ def _read_file(path: Path) -> dict[str, Any]:
             f"{path}: this is not a job file, which holds settings such as data: and epochs:. "
             f"A dataset is given as data={path}."
         )
-    for key in ("data", "model"):
-        if isinstance(settings.get(key), str) and (beside := path.parent / settings[key]).exists():
-            settings[key] = str(beside)
-    return _gather(settings)
+    settings = _gather(settings)
+    for key in {"data", "model", "warm_start"} & settings.keys():
+        settings[key] = _beside(path, settings[key])
+    if isinstance(space := settings.get("space"), dict) and "model" in space:
+        models = space["model"]
+        is_long = isinstance(models, dict)
+        space["model"] = {key: _beside(path, models[key]) for key in models} if is_long else _beside(path, models)
+    return settings
+
+
+def _beside(file: Path, value: Any) -> Any:
+    """Paths in a job file are read from its folder, if they exist there."""
+    if isinstance(value, list):
+        return [_beside(file, item) for item in value]
+    is_there = isinstance(value, str) and os.path.exists(file.parent / value)  # noqa: PTH110 (Path's can raise)
+    return str(file.parent / value) if is_there else value
 
 
 def _parse(text: str | bytes, source: str) -> Any:
@@ -99,6 +112,9 @@ def _plain(value: Any) -> Any:
 
 
 def _validate(settings: dict[str, Any]) -> Job:
+    if "warm_start" in settings:
+        searched = space if isinstance(space := settings.get("space"), dict) else {}
+        settings["warm_start"] = read_warm_start(settings["warm_start"] or [], searched, _parse)
     try:
         return check_arguments(Job.model_validate(settings))
     except ValidationError as error:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from yolotune.domain.record import Config, Record, Split
+from yolotune.domain.variant import Measure
 
 Verdict = Literal["improved", "inconclusive", "unconfirmed", "baseline_kept"]
 Side = Literal["tuned", "baseline"]
@@ -11,6 +12,15 @@ Side = Literal["tuned", "baseline"]
 class Best(Record):
     trial: str
     config: Config
+    measures: dict[Measure, float] = {}
+    """In a job that searches or limits them."""
+
+
+class FrontPoint(Best):
+    objective: float
+    """On validation, in the search; it is not confirmed."""
+    epochs: int
+    """Trained to the end, a trial that was stopped earlier would score at least this."""
 
 
 class Scores(Record):
@@ -52,3 +62,5 @@ class Result(Record):
     spent: Spent
     warnings: list[str]
     """Whatever bears on the verdict."""
+    front: list[FrontPoint] = []
+    """With `pareto`, the trials that nothing as cheap has beaten, best first."""

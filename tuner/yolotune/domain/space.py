@@ -54,11 +54,11 @@ class Range(_Dimension):
 
     def to_unit(self, value: JsonValue) -> float:
         assert isinstance(value, int | float)
-        start, end = self._ends
+        start, end = self.ends
         return (self._scaled(value) - start) / (end - start)
 
     def from_unit(self, unit: float) -> JsonValue:
-        start, end = self._ends
+        start, end = self.ends
         scaled = start + unit * (end - start)
         value = math.exp(scaled) if self.log else scaled
         # Five digits are more than training can tell apart, and keep the exported settings readable.
@@ -69,7 +69,8 @@ class Range(_Dimension):
         return math.log(value) if self.log else value
 
     @property
-    def _ends(self) -> tuple[float, float]:
+    def ends(self) -> tuple[float, float]:
+        """Of the scale that the unit interval spans."""
         margin = 0.5 if self.integer else 0.0  # so that the two end values are drawn as often as the others
         return self._scaled(self.low - margin), self._scaled(self.high + margin)
 

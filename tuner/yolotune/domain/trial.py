@@ -5,6 +5,7 @@ from typing import Final, Literal
 
 from yolotune.domain.measurements import Epoch, Evaluation
 from yolotune.domain.record import Config
+from yolotune.domain.variant import Measure
 
 TrialState = Literal["waiting", "running", "paused", "cut", "completed", "diverged", "out_of_memory"]
 """A `waiting` trial needs a worker to reach its target; a `paused` one has reached it, and needs a decision."""
@@ -31,6 +32,10 @@ class Trial:
     losses: int = 0
     """Segments lost in a row."""
     evaluation: Evaluation | None = None
+    epoch_cost: float = 1.0
+    """In epochs at the job's own image size."""
+    measures: dict[Measure, float] = field(default_factory=dict)
+    """Its latency and size, in a job that searches or limits them."""
 
     @property
     def epochs(self) -> int:

@@ -25,6 +25,7 @@ from yolotune.engine.worker import Context, Fault, Worker
 from yolotune.report.files import store_results
 from yolotune.report.progress import progress_of
 from yolotune.search.budget import trainings_within
+from yolotune.search.limits import check_limits
 from yolotune.search.recipes import check_recipe
 from yolotune.search.scheduler import make_plan
 from yolotune.settings import Settings
@@ -94,12 +95,17 @@ class Driver:
         batch = created.setup.fixed.get("batch", 1)
         automatic_batch = isinstance(batch, int | float) and batch < 1
         seconds = None
-        if timed or automatic_batch or job.wall_seconds:
+        unmeasured = any(not variant.measures for variant in created.setup.variants)
+        if timed or automatic_batch or unmeasured or job.wall_seconds:
             pace = self._probe(self._context(created, placement))
             seconds = pace.start_seconds + pace.epoch_seconds * job.epochs
             if automatic_batch:
                 settled = job.model_copy(update={"train": job.train | {"batch": pace.batch}})
                 setup = self._family.resolve(settled, inputs.model, inputs.data.data, inputs.data.dataset)
+                created = created.model_copy(update={"setup": setup})
+            if unmeasured:
+                setup = created.setup.model_copy(update={"variants": list(pace.variants)})
+                check_limits(job, setup)
                 created = created.model_copy(update={"setup": setup})
         return created, make_plan(job, created.setup.pretrained, self._trainings(seconds, placement), seconds)
 

@@ -60,7 +60,9 @@ def write_report(history: History, out: Path) -> None:
 def _with_absolute_paths(job: Job) -> Job:
     """Workers, and whoever repeats the winner, have other working folders."""
     paths = {name: Path(given).expanduser() for name in ("data", "model") if (given := getattr(job, name))}
-    return job.model_copy(update={name: str(path.resolve()) for name, path in paths.items() if path.exists()})
+    job = job.model_copy(update={name: str(path.resolve()) for name, path in paths.items() if path.exists()})
+    named = {name: Path(name).expanduser() for name in job.searched_models}
+    return job.with_models({name: str(path.resolve()) for name, path in named.items() if path.exists()})
 
 
 def _check_continues(history: History, job: Job, extend: bool) -> None:
@@ -98,6 +100,11 @@ def _launch_on_cluster(job: Job, stored: StoredJob) -> Launch:
             stored.store.upload(key, path)
         return key
 
+    if local := [name for name in job.searched_models if name != job.model and Path(name).is_file()]:
+        raise InputError(
+            f"space.model: {local[0]} is a file here, and only the job's own model is sent to a cluster. "
+            "Give names that Ultralytics publishes, such as yolo11s.pt."
+        )
     cache = Settings().cache
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as folder:
@@ -115,6 +122,6 @@ def point_settings_at_data(job: Job, out: Path) -> None:
     task = settings["task"]
     data = prepare(job.data, task=task, imgsz=job.imgsz, seed=job.seed, cache=Settings().cache, group_by=job.group_by)
     settings["data"] = str(data.stock or data.export(out.resolve() / "dataset"))
-    if job.model:
+    if job.model and settings["model"] not in job.searched_models:
         settings["model"] = job.model  # it may have moved since the job ended
     (out / files.SETTINGS).write_bytes(files.settings_yaml(settings))

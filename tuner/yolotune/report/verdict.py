@@ -5,9 +5,10 @@ from statistics import fmean
 from yolotune.analysis.comparison import gain_interval
 from yolotune.domain.errors import JobError
 from yolotune.domain.history import History
-from yolotune.domain.result import Best, Comparison, Result, Scores, Side, Spent, Verdict
+from yolotune.domain.result import Best, Comparison, FrontPoint, Result, Scores, Side, Spent, Verdict
 from yolotune.domain.trial import Trial
 from yolotune.search.confirmation import completed, repeats
+from yolotune.search.front import front
 from yolotune.search.promotion import ZERO
 
 
@@ -17,25 +18,42 @@ def conclude(history: History) -> Result:
     side = _preferred(history, validation)
     comparison = _compare(history)
     verdict = _verdict(side, comparison)
-    winner = Best(trial=str(history.winner.number), config=history.winner.config)
+    winner = Best(trial=str(history.winner.number), config=history.winner.config, measures=history.winner.measures)
     exported = best_repeat(history, side)
+    kept = Best(trial=str(exported.number), config=exported.config, measures=exported.measures)
     return Result(
         objective=history.setup.objective.name,
         verdict=verdict,
         summary=_summary(history, verdict, validation, comparison),
         exported=side,
         trials=len(history.searched),
-        best=winner if side == "tuned" else Best(trial=str(exported.number), config=exported.config),
+        best=winner if side == "tuned" else kept,
         winner=winner,
         validation=validation,
         comparison=comparison,
         spent=Spent(
             epochs=history.spent,
-            full_trainings=round(history.spent / history.setup.epochs, 3),
+            full_trainings=round(history.cost / history.setup.epochs, 3),
             seconds=round(history.seconds, 1),
         ),
         warnings=_warnings(history, validation),
+        front=_front(history),
     )
+
+
+def _front(history: History) -> list[FrontPoint]:
+    if not (measure := history.job.pareto):
+        return []
+    scored = [trial for trial in history.searched if trial.curve and not trial.has_failed]
+    return [
+        FrontPoint(trial=str(t.number), config=t.config, measures=t.measures, objective=t.best or 0.0, epochs=t.epochs)
+        for t in front(sorted(scored, key=lambda t: (-(t.best or 0.0), t.measures[measure])), measure)
+    ]
+
+
+def _baseline_is_over_limits(history: History) -> bool:
+    variant = history.setup.variant_of(history.setup.baseline)
+    return bool(variant and not variant.meets(history.job.limits))
 
 
 def best_repeat(history: History, side: Side) -> Trial:
@@ -54,7 +72,9 @@ def _failures(history: History, side: Side) -> int:
 def _preferred(history: History, validation: Scores) -> Side:
     if not validation.baseline and not validation.tuned:
         raise JobError("Every repeat of the baseline and of the winner failed. Lower lr0, or try amp=false.")
-    if not validation.baseline:
+    if _baseline_is_over_limits(history) and not validation.tuned:
+        raise JobError("Every repeat of the winner failed, and the baseline is over the limits. Lower lr0.")
+    if not validation.baseline or _baseline_is_over_limits(history):
         return "tuned"
     # Settings that fail on some seeds are no gift, however well they do on the others.
     if not validation.tuned or _failures(history, "tuned") > _failures(history, "baseline"):
@@ -104,6 +124,8 @@ def _summary(history: History, verdict: Verdict, validation: Scores, comparison:
         change += " (95% interval {:+.3f} to {:+.3f})".format(*comparison.interval)
     if verdict == "improved":
         return f"Tuning helped: {change}."
+    if verdict == "inconclusive" and _baseline_is_over_limits(history):
+        return f"The tuned settings meet the limits and the baseline does not, with no proven gain: {change}."
     if verdict == "inconclusive":
         return f"Validation prefers the tuned settings, but the test split does not prove a gain: {change}."
     if comparison.split != "test":
@@ -115,6 +137,9 @@ def _warnings(history: History, validation: Scores) -> list[str]:
     warnings = [str(problem) for problem in history.setup.dataset.warnings if problem.kind == "leakage"]
     if all(abs(score) < ZERO for score in validation.baseline + validation.tuned):
         warnings.append("Every score is near zero: the model has barely begun to learn. Give it more epochs.")
+    if _baseline_is_over_limits(history):
+        baseline = history.setup.variant_of(history.setup.baseline)
+        warnings.append(f"The baseline could not be exported, because {baseline} is over the limits.")
     sides: tuple[Side, Side] = ("baseline", "tuned")
     for side in sides:
         if failures := _failures(history, side):

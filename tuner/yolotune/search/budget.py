@@ -18,12 +18,13 @@ def confirm_seeds(job: Job, trainings: float) -> int:
 
 
 def check_budget(job: Job, trainings: float) -> None:
-    repeats = 2 * confirm_seeds(job, trainings)
-    if trainings < repeats + 1:
-        fewer = ", or lower confirm_seeds" if repeats > 2 else ""
+    seeds, dearest = confirm_seeds(job, trainings), job.dearest_epoch
+    repeats = seeds * (1 + dearest)
+    if trainings < repeats + dearest:
+        fewer = ", or lower confirm_seeds" if seeds > 1 else ""
         raise InputError(
-            f"budget: {trainings:g} full trainings is too few. Confirming the result takes {repeats}, and the search "
-            f"needs at least 1. Use budget={repeats + 1} or more{fewer}."
+            f"budget: {trainings:g} full trainings is too few. Confirming the result takes {repeats:g}, and the "
+            f"search needs at least {dearest:g}. Use budget={math.ceil(repeats + dearest)} or more{fewer}."
         )
 
 
@@ -40,18 +41,19 @@ def trainings_within(job: Job, seconds: float, training_seconds: float, workers:
             f"here, and the least that a job needs is a search and its confirmation. "
             f"Use budget={math.ceil(least / 60)}m or more, or fewer epochs."
         )
-    return 2 * seeds + (seconds - reserve) * workers / one_training
+    return seeds + (seeds + (seconds - reserve) * workers / one_training) * job.dearest_epoch
 
 
-def search_allowance(history: History, workers: int) -> int:
-    """The epochs that the search may spend in all. Under wall time it follows the speed measured so far."""
-    plan, epochs = history.plan, history.setup.epochs
+def search_allowance(history: History, workers: int) -> float:
+    """The epochs that the search may spend in all, at the dearest. Under wall time it follows the speed so far."""
+    plan, epochs, dearest = history.plan, history.setup.epochs, history.job.dearest_epoch
     assert plan
     if not isinstance(plan.budget, str):
         repeats = history.committed[BASELINE] + history.committed[CONFIRM]
-        return plan.epochs - repeats - _repeats_to_start(history) * epochs
+        reserve = (_repeats_to_start(history) + plan.confirm_seeds * (dearest - 1)) * epochs
+        return (plan.epochs - repeats - reserve) / dearest
     affordable = max(search_seconds_left(history, workers), 0) * workers / (training_seconds(history) * _MARGIN)
-    return sum(trial.spent for trial in history.searched) + int(affordable * epochs)
+    return sum(trial.spent * trial.epoch_cost for trial in history.searched) / dearest + affordable * epochs
 
 
 def search_seconds_left(history: History, workers: int) -> float:

@@ -7,12 +7,14 @@ a rung is filled before its survivors are promoted; only a worker that would oth
 import math
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from yolotune.domain.events import TrialPromoted, TrialsCut
 from yolotune.domain.history import History
 from yolotune.domain.plan import PlanRow
 from yolotune.domain.trial import Trial
+from yolotune.domain.variant import Measure
 from yolotune.search.promotion import standings, survivors
 from yolotune.search.proposal import propose
 from yolotune.search.samplers.protocol import Sampler
@@ -20,12 +22,34 @@ from yolotune.search.stages import Decision
 
 _WITNESSES = 4
 """How many trials must tie on the first rung before it moves."""
+_FRONT = 4
+"""How many points of a front are trained to the end, if half the allowance pays for them."""
 
 
 def rung_epochs(first: int, last: int, eta: float) -> list[int]:
     """From `first` to `last` in equal ratios of at most `eta`."""
     steps = math.ceil(math.log(last / first, eta) - 1e-9)
     return sorted({round(first * (last / first) ** (step / steps)) for step in range(steps)} | {last})
+
+
+@lru_cache(maxsize=64)
+def _plan(stage: str, first: int, last: int, allowance: int, eta: float, finalists: int) -> list[PlanRow]:
+    """The widest ladder that the allowance pays for, less its top rungs if it would otherwise choose among few."""
+    stops = rung_epochs(first, last, eta)
+    finalists = max(1, min(finalists, allowance // (2 * last)))
+
+    def ladder(width: int) -> list[PlanRow]:
+        return [
+            PlanRow(stage=stage, trials=max(min(width, finalists), round(width / eta**rung)), start=start, stop=stop)
+            for rung, (start, stop) in enumerate(pairwise([0, *stops]))
+        ]
+
+    while True:
+        widths = range(1, allowance // first + 1)
+        width = bisect_right(widths, allowance, key=lambda width: sum(row.epochs for row in ladder(width)))
+        if width >= 2 or len(stops) == 1:
+            return ladder(width) if width else []
+        stops.pop()
 
 
 @dataclass(frozen=True)
@@ -37,6 +61,7 @@ class Ladder:
     allowance: int
     eta: float
     """One trial in this many goes on to the next rung."""
+    pareto: Measure | None = None
 
     def plan(self) -> list[PlanRow]:
         return self._rungs(self.first)
@@ -49,21 +74,7 @@ class Ladder:
         return self._cut(trials, rungs) or self._fill(history, rungs, left) or self._promote(trials, rungs, left)
 
     def _rungs(self, first: int) -> list[PlanRow]:
-        """The widest ladder that the allowance pays for, less its top rungs if it would otherwise choose among few."""
-        stops = rung_epochs(first, self.epochs, self.eta)
-
-        def ladder(width: int) -> list[PlanRow]:
-            return [
-                PlanRow(stage=self.name, trials=max(1, round(width / self.eta**rung)), start=start, stop=stop)
-                for rung, (start, stop) in enumerate(pairwise([0, *stops]))
-            ]
-
-        while True:
-            widths = range(1, self.allowance // first + 1)
-            width = bisect_right(widths, self.allowance, key=lambda width: sum(row.epochs for row in ladder(width)))
-            if width >= 2 or len(stops) == 1:
-                return ladder(width) if width else []
-            stops.pop()
+        return _plan(self.name, first, self.epochs, self.allowance, self.eta, _FRONT if self.pareto else 1)
 
     def _first_cut(self, trials: list[Trial]) -> int:
         """Later than planned, for as long as the scores there cannot tell survivors from the worst."""
@@ -79,7 +90,7 @@ class Ladder:
     def _cut(self, trials: list[Trial], rungs: list[PlanRow]) -> Decision | None:
         """A rank can only fall, so a trial outside the places is cut at once, which frees its checkpoint."""
         for rung, above in pairwise(rungs):
-            ranked = standings(trials, rung.stop)
+            ranked = standings(trials, rung.stop, self.pareto)
             if cut := _paused_below(ranked[survivors(ranked, rung.stop, above.trials) :], above.stop):
                 return TrialsCut(trials=[trial.number for trial in cut])
         return None
@@ -97,7 +108,7 @@ class Ladder:
 
     def _promote(self, trials: list[Trial], rungs: list[PlanRow], left: int) -> Decision | None:
         for rung, above in pairwise(rungs):
-            ranked = standings(trials, rung.stop)
+            ranked = standings(trials, rung.stop, self.pareto)
             if any(trial.is_pending and trial.epochs < rung.stop for trial in trials):
                 places = above.trials * len(ranked) // max(rung.trials, len(ranked) + 1)
             else:

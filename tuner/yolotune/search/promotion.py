@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 
 from yolotune.domain.trial import Trial
+from yolotune.domain.variant import Measure
+from yolotune.search.front import by_fronts
 
 ZERO = 1e-3
 """Scores below this are a model that finds nothing yet, and say nothing about which will learn."""
@@ -14,14 +16,15 @@ def level(trial: Trial, epoch: int) -> float:
     return 0.0 if abs(score) < ZERO else score
 
 
-def standings(trials: Iterable[Trial], epoch: int) -> list[Trial]:
+def standings(trials: Iterable[Trial], epoch: int, pareto: Measure | None = None) -> list[Trial]:
     """Those that reached the rung, best first. Validation loss orders ties, in case not all can be paid for."""
 
     def order(trial: Trial) -> tuple[float, float]:
         loss = trial.curve[min(epoch, trial.epochs) - 1].val_loss
         return -level(trial, epoch), math.inf if loss is None else loss
 
-    return sorted((trial for trial in trials if trial.has_reached(epoch)), key=order)
+    ranked = sorted((trial for trial in trials if trial.has_reached(epoch)), key=order)
+    return by_fronts(ranked, pareto, lambda trial: level(trial, epoch)) if pareto else ranked
 
 
 def survivors(ranked: list[Trial], epoch: int, places: int) -> int:
@@ -29,4 +32,4 @@ def survivors(ranked: list[Trial], epoch: int, places: int) -> int:
     if places >= len(ranked):
         return len(ranked)
     last = level(ranked[places - 1], epoch)
-    return sum(level(trial, epoch) >= last for trial in ranked)
+    return next((place for place in range(places, len(ranked)) if level(ranked[place], epoch) != last), len(ranked))

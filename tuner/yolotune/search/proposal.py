@@ -1,43 +1,53 @@
 """Turns the history into a sampler's evidence, and its answer into a new trial."""
 
 import math
-from statistics import fmean
+from itertools import chain
 
 import numpy as np
 
 from yolotune.domain.events import TrialCreated
 from yolotune.domain.history import History
+from yolotune.domain.variant import Variant
+from yolotune.search.limits import searchable
 from yolotune.search.samplers.protocol import Evidence, Sampler
+from yolotune.search.warm_start import starting_points
 
 
 def propose(history: History, stage: str, sampler: Sampler, target: int) -> TrialCreated | None:
-    """None once every setting in the space has been tried."""
-    number = len(history.trials) + 1
+    """None once every setting in the space that meets the job's limits has been tried."""
+    setup, number = history.setup, len(history.trials) + 1
     rng = np.random.default_rng([history.job.seed, len(history.searched)])
     tried = [trial.config for trial in history.searched]
-    for config in sampler.propose(history.setup.space, evidence_at(history, target), rng):
-        if config not in tried:
-            # One seed for the whole search, so that two trials differ by their settings alone.
-            return TrialCreated(trial=number, stage=stage, config=config, seed=history.job.seed, target=target)
+    starts, space = starting_points(history.job, setup.space), setup.space
+    if starts:
+        space = space.model_copy(update={"priors": [*starts, *space.priors]})
+    evidence = evidence_of(history)
+    for wanted in _wanted_variants(history, rng):
+        for config in chain(starts, sampler.propose(space, evidence, rng)):
+            if config not in tried and (not setup.variants or setup.variant_of(config) in wanted):
+                # One seed for the whole search, so that two trials differ by their settings alone.
+                return TrialCreated(trial=number, stage=stage, config=config, seed=history.job.seed, target=target)
     return None
 
 
-def evidence_at(history: History, epoch: int) -> Evidence:
-    """Every trial's score at that epoch. One that stopped earlier is credited with what the others gained since."""
-    reached = [trial for trial in history.searched if trial.has_reached(epoch)]
-    if not reached and (furthest := max((t.epochs for t in history.searched if not t.has_failed), default=0)):
-        return evidence_at(history, furthest)
-    gains: dict[int, float] = {}
+def _wanted_variants(history: History, rng: np.random.Generator) -> list[list[Variant]]:
+    """In order of preference. A front is searched by giving each proposal a limit of its own, drawn at random."""
+    job = history.job
+    allowed = [variant for variant in searchable(history.setup) if variant.meets(job.limits)]
+    if not job.pareto:
+        return [allowed]
+    ceiling = allowed[rng.integers(len(allowed))].measures[job.pareto]
+    return [[variant for variant in allowed if variant.meets({job.pareto: ceiling})], allowed]
+
+
+def evidence_of(history: History) -> Evidence:
+    """Each trial's best so far. Those that went further went for being better, so they rightly stand higher."""
     evidence = Evidence([], [])
     for trial in history.searched:
         if trial.has_failed:
             evidence.scored.append((trial.config, -math.inf))
-        elif trial.has_reached(epoch):
-            evidence.scored.append((trial.config, trial.score_at(epoch)))
         elif trial.curve:
-            if trial.epochs not in gains:
-                gains[trial.epochs] = fmean(t.score_at(epoch) - t.score_at(trial.epochs) for t in reached)
-            evidence.scored.append((trial.config, trial.score_at(epoch) + gains[trial.epochs]))
+            evidence.scored.append((trial.config, trial.best_so_far[-1]))
         else:
             evidence.pending.append(trial.config)
     return evidence

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator
 from yolotune.domain.errors import InputError, explain, suggest
 from yolotune.domain.job import Job
 from yolotune.domain.record import Specification
+from yolotune.domain.variant import Measure
 from yolotune.search.budget import check_budget
 from yolotune.search.ladder import Ladder, rung_epochs
 from yolotune.search.samplers.priors import PriorsFirst
@@ -17,6 +18,9 @@ from yolotune.search.samplers.protocol import Sampler
 from yolotune.search.samplers.random import Random
 from yolotune.search.samplers.table import SEARCHERS, Searcher
 from yolotune.search.stages import FullTrainings, Stage
+
+_WARMUP = 3.0
+"""Ultralytics' own, in epochs."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,13 @@ class Brief:
     pretrained: bool
     allowance: int
     """The epochs that the search may spend."""
+    warmup: float
+    pareto: Measure | None
+
+    @classmethod
+    def of(cls, job: Job, pretrained: bool, allowance: int) -> "Brief":
+        warmup = job.train.get("warmup_epochs")
+        return cls(job.epochs, pretrained, allowance, warmup if isinstance(warmup, float) else _WARMUP, job.pareto)
 
 
 class NoOptions(Specification):
@@ -39,13 +50,15 @@ class Screening(Specification):
 
     def first(self, brief: Brief) -> int:
         """Fine-tuning shows its promise sooner than training from scratch; neither does during the warm-up."""
-        usual = max(math.ceil(brief.epochs / (9 if brief.pretrained else 4)), min(4, brief.epochs // 2))
+        usual = min(math.ceil(brief.epochs / 50) + math.ceil(brief.warmup), max(1, brief.epochs // 2))
+        if not brief.pretrained:
+            usual = max(usual, math.ceil(brief.epochs / 4))
         return min(self.first_rung or usual, brief.epochs)
 
 
 class ScreeningThenModel(Screening):
     searcher: str = "gp"
-    refine: float = Field(default=0.25, ge=0, le=0.9, description="The share of the search kept for full trainings.")
+    refine: float = Field(default=0.1, ge=0, le=0.9, description="The share of the search kept for full trainings.")
 
     @field_validator("searcher")
     @classmethod
@@ -56,25 +69,25 @@ class ScreeningThenModel(Screening):
 
 
 def _ladder(brief: Brief, options: Screening, sampler: Sampler, allowance: int) -> list[Stage]:
-    return [Ladder("screen", sampler, options.first(brief), brief.epochs, allowance, options.eta)]
+    return [Ladder("screen", sampler, options.first(brief), brief.epochs, allowance, options.eta, brief.pareto)]
 
 
 def _brackets(brief: Brief, options: Screening, sampler: Sampler, allowance: int) -> list[Stage]:
     """Hyperband (Li et al. 2018): equal ladders that start ever later, as many as can have two trainings each."""
     firsts = rung_epochs(options.first(brief), brief.epochs, options.eta)[: max(1, allowance // (2 * brief.epochs))]
     return [
-        Ladder(f"screen-{number}", sampler, first, brief.epochs, allowance // len(firsts), options.eta)
+        Ladder(f"screen-{number}", sampler, first, brief.epochs, allowance // len(firsts), options.eta, brief.pareto)
         for number, first in enumerate(firsts, 1)
     ]
 
 
 def _then_refine(screen: Callable[..., list[Stage]], brief: Brief, options: ScreeningThenModel) -> list[Stage]:
     model = PriorsFirst(Searcher(options.searcher))
-    refine = int(options.refine * brief.allowance / brief.epochs) * brief.epochs
-    return [
-        *screen(brief, options, model, brief.allowance - refine),
-        FullTrainings("refine", model, brief.epochs, refine),
-    ]
+    trainings = brief.allowance // brief.epochs
+    kept = max(0, min(round(options.refine * trainings), trainings - 1)) * brief.epochs
+    screening = screen(brief, options, model, brief.allowance - kept)
+    rest = brief.allowance - sum(row.epochs for stage in screening for row in stage.plan())
+    return [*screening, FullTrainings("refine", model, brief.epochs, rest)]
 
 
 def _full_trainings(brief: Brief, sampler: Sampler) -> list[Stage]:
@@ -115,6 +128,6 @@ def stages_of(job: Job, brief: Brief) -> list[Stage]:
 
 def check_recipe(job: Job) -> None:
     """Refuses what can be refused before the dataset or the model has been read."""
-    stages_of(job, Brief(job.epochs, pretrained=True, allowance=job.epochs))
+    stages_of(job, Brief.of(job, pretrained=True, allowance=job.epochs))
     if isinstance(job.budget, float):
         check_budget(job, job.budget)

@@ -1,5 +1,6 @@
 """Decides what a free worker does next. The same code runs on Ray and under the simulator's clock."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -23,10 +24,11 @@ class Work:
 
 
 def make_plan(job: Job, pretrained: bool, trainings: float, training_seconds: float | None = None) -> Plan:
-    seeds, epochs = budget.confirm_seeds(job, trainings), int(trainings * job.epochs + 1e-9)
-    stages = stages_of(job, Brief(job.epochs, pretrained, epochs - 2 * seeds * job.epochs))
-    rows = [row for stage in stages for row in stage.plan()]
+    seeds, epochs = budget.confirm_seeds(job, trainings), _whole(trainings * job.epochs)
+    allowance = _whole((epochs - seeds * job.epochs) / job.dearest_epoch) - seeds * job.epochs
+    rows = [row for stage in stages_of(job, Brief.of(job, pretrained, allowance)) for row in stage.plan()]
     rows += [PlanRow(stage=stage, trials=seeds, start=0, stop=job.epochs) for stage in (BASELINE, CONFIRM)]
+    rows = [row if row.stage == BASELINE else row.model_copy(update={"epoch_cost": job.dearest_epoch}) for row in rows]
     return Plan(budget=job.budget, epochs=epochs, confirm_seeds=seeds, rows=rows, training_seconds=training_seconds)
 
 
@@ -78,8 +80,9 @@ def _search(history: History, workers: int) -> Event | None:
 
 def _ask_stages(history: History, workers: int) -> Decision | None:
     allowance = budget.search_allowance(history, workers)
-    stages = stages_of(history.job, Brief(history.setup.epochs, history.setup.pretrained, allowance))
-    left = allowance - sum(epochs for name, epochs in history.committed.items() if name not in (BASELINE, CONFIRM))
+    stages = stages_of(history.job, Brief.of(history.job, history.setup.pretrained, _whole(allowance)))
+    committed = {stage.name: history.committed[stage.name] / history.job.dearest_epoch for stage in stages}
+    left = _whole(allowance - sum(committed.values()))
     busy = {trial.stage for trial in history.pending.values()}
     for stage in stages:
         if decision := stage.decide(history, left):
@@ -88,5 +91,9 @@ def _ask_stages(history: History, workers: int) -> Decision | None:
             # A repeat is needed anyway, whereas the next stage would choose better for knowing how this one ends.
             if repeat := next_repeat(history, "baseline"):
                 return repeat
-            left -= max(0, sum(row.epochs for row in stage.plan()) - history.committed[stage.name])
+            left -= max(0, sum(row.epochs for row in stage.plan()) - _whole(committed[stage.name]))
     return None
+
+
+def _whole(epochs: float) -> int:
+    return math.floor(epochs + 1e-9)

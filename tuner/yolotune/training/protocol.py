@@ -11,6 +11,7 @@ from yolotune.domain.job import Job
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
 from yolotune.domain.record import Config, Split, Task
 from yolotune.domain.setup import Setup
+from yolotune.domain.variant import Variant
 
 ULTRALYTICS = "yolotune.training.ultralytics.family"
 CHECKPOINT = "checkpoint.pt"
@@ -37,6 +38,8 @@ class Pace:
     start_seconds: float
     """What a segment costs before its first epoch, on a warm worker."""
     epoch_seconds: float
+    variants: tuple[Variant, ...] = ()
+    """The setup's, measured."""
 
 
 class Trainer(Protocol):
@@ -51,7 +54,7 @@ class Trainer(Protocol):
     def score(self, weights: Path, split: Split, resamples: int) -> Evaluation: ...
 
     def probe(self) -> Pace:
-        """Times one epoch of the baseline."""
+        """Times one epoch of the baseline, and measures each variant."""
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """What a stage asks of a sampler."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -13,8 +14,11 @@ from yolotune.domain.space import Space
 @dataclass(frozen=True)
 class Evidence:
     scored: list[tuple[Config, float]]
-    """Higher is better. A trial that failed scores minus infinity."""
+    """Higher is better. A trial that failed scores minus infinity, and so does one given as NaN."""
     pending: list[Config]
+
+    def __post_init__(self) -> None:
+        self.scored[:] = [(config, -math.inf if math.isnan(score) else score) for config, score in self.scored]
 
 
 class Sampler(Protocol):

@@ -176,4 +176,5 @@ def _variants(situation: Situation, fixed_optimizer: JsonValue) -> list[Mapping[
     if situation.pretrained:
         return [adam, sgd, adam | {"freeze": situation.backbone_layers}]
     light: Config = {"mosaic": 0.3, "scale": 0.25, "translate": 0.05, "hsv_s": 0.35, "hsv_v": 0.2}
-    return [sgd, adam, sgd | light | {"erasing": 0.1, "auto_augment": None}]
+    light |= {"erasing": 0.1, "auto_augment": None}
+    return [sgd, adam, sgd | light, adam | light]

@@ -4,9 +4,10 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 from unittest.mock import patch
 
 import cv2
@@ -19,8 +20,9 @@ from ultralytics.utils.checks import check_amp
 from yolotune.domain.details import Details
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
-from yolotune.domain.record import Split
+from yolotune.domain.record import Config, Split
 from yolotune.domain.setup import Setup
+from yolotune.domain.variant import STRIDE, Variant
 from yolotune.training.protocol import Pace, Run
 from yolotune.training.ultralytics.containment import contained
 from yolotune.training.ultralytics.inspection import inspect
@@ -30,6 +32,7 @@ from yolotune.training.ultralytics.pictures import Pictures, PreparedBatches, me
 from yolotune.training.ultralytics.resolution import read_data, scored_classes
 from yolotune.training.ultralytics.scoring import Matches, measure_all, resample, run_validator
 from yolotune.training.ultralytics.segment import SEGMENTS, Diverged, Segment, Warm
+from yolotune.training.ultralytics.variants import measure, model_file
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cublas_status_alloc_failed", "unable to find an engine")
 
@@ -44,12 +47,17 @@ class UltralyticsTrainer:
         classes = described["names"] if task == "classify" else scored_classes(setup.dataset, setup.fixed)
         self._threads = threads
         self._can_use_half = _can_use_half(device)
+        self._model = model
+        self._sources = {model: read_model(model)}
+        sizes = {setup.imgsz} | {cast(int, variant.settings.get("imgsz", setup.imgsz)) for variant in setup.variants}
+        room = memory_share(threads) / sum(size**2 for size in sizes)
+        self._pictures = {size: Pictures(described, int(room * size**2), threads) for size in sizes}
         self._warm = Warm(
             setup=setup,
             model_name=model.name,
-            source=read_model(model),
+            source=self._sources[model],
             data=described,
-            pictures=Pictures(described, memory_share(threads), threads),
+            pictures=self._pictures[setup.imgsz],
             metrics=catalogue(task, classes),
             device=device,
             loader_workers=loader_workers,
@@ -112,38 +120,59 @@ class UltralyticsTrainer:
             raise JobError(f"The baseline ran out of memory at batch={batch}. Give a smaller batch or imgsz.")
         if outcome == "diverged":
             raise JobError("The baseline diverged in its first epoch. Look at the model, and at the settings in train.")
-        return Pace(batch=batch, start_seconds=seconds - epochs[0].seconds, epoch_seconds=epochs[0].seconds)
+        variants = tuple(map(self._measured, setup.variants))
+        return Pace(batch, seconds - epochs[0].seconds, epochs[0].seconds, variants)
+
+    def _measured(self, variant: Variant) -> Variant:
+        with self._baseline(variant.settings) as segment:
+            segment.setup_model()
+            segment.set_model_attributes()
+            model, warm = segment.model.to(self._warm.device), segment.warm
+            measures = measure(model, warm.setup.imgsz, warm.data["channels"], warm.device)
+        return Variant(settings=variant.settings, measures=measures)
+
+    def _warm_for(self, settings: Config) -> Warm:
+        """With the model and the image size that the settings name, if they do."""
+        warm = self._warm
+        own, imgsz = warm.setup.baseline.get("model"), cast(int, settings.get("imgsz", warm.setup.imgsz))
+        model = model_file(settings.get("model", own), own, self._model)
+        if model not in self._sources:
+            self._sources[model] = read_model(model)
+        setup, pictures = warm.setup.model_copy(update={"imgsz": imgsz}), self._pictures[imgsz]
+        return replace(warm, setup=setup, model_name=model.name, source=self._sources[model], pictures=pictures)
 
     @contextmanager
     def _scoring(self, weights: Path) -> Iterator[tuple[Any, Any, Callable[[Split], PreparedBatches]]]:
         """The stock validator, the fused model, and each split's batches."""
-        warm = self._warm
+        model, saved = load_checkpoint(weights, device=self._warm.device)
+        size = {"imgsz": saved["train_args"]["imgsz"]} if "imgsz" in self._warm.setup.baseline else {}
+        warm = self._warm_for(size)
 
         def batches(split: Split) -> PreparedBatches:
-            size = segment.batch_size * (1 if segment.args.task == "obb" else 2)
-            prepared = warm.pictures.batches(split, segment.build_dataset(warm.data[split], split, size), size)
+            batch = segment.batch_size * (1 if segment.args.task == "obb" else 2)
+            prepared = warm.pictures.batches(split, segment.build_dataset(warm.data[split], split, batch), batch)
             if segment.args.task != "classify":
                 segment.validator._check_max_det(segment.validator.args, {split: prepared.dataset})
             return prepared
 
-        with self._baseline() as segment:
+        with self._baseline(size) as segment:
             segment._setup_train()
-            model = load_checkpoint(weights, device=warm.device)[0]
+            segment.stride = max(int(model.stride.max()), STRIDE)  # the weights may be another model's
             if hasattr(model, "end2end"):
                 model.end2end = segment.validator.args.nms is False  # fusing drops the head that is not in use
             yield segment.validator, model.fuse(verbose=False), batches
 
     @contextmanager
-    def _baseline(self) -> Iterator[Segment]:
+    def _baseline(self, changes: Config | None = None) -> Iterator[Segment]:
         setup = self._warm.setup
         with TemporaryDirectory() as folder:
-            run = Run(setup.arguments(setup.baseline), seed=0, stop=1, folder=Path(folder))
+            run = Run(setup.arguments(setup.baseline | (changes or {})), seed=0, stop=1, folder=Path(folder))
             with self._segment(run, lambda _: False) as segment:
                 yield segment
 
     @contextmanager
     def _segment(self, run: Run, on_epoch: Callable[[Epoch], bool]) -> Iterator[Segment]:
-        warm = self._warm
+        warm = self._warm_for(run.arguments)
         torch.set_num_threads(self._threads)
         cv2.setNumThreads(0 if warm.loader_workers or self._threads == 1 else self._threads)  # its pool cannot fork
         # Stock's select_device would claim up to eight threads, and its check_amp would download a model.

@@ -1,0 +1,1 @@
+"""Our recipes beside other tuners, on recorded learning curves."""
