@@ -3,6 +3,7 @@ import csv
 from tests.simulated import Curves, fold, opening, run
 from yolotune.domain.space import Space
 from yolotune.report.files import REPORT, TRIALS, report_files
+from yolotune.report.trials import trial_rows, trials_frame
 
 
 def test_users_text_stays_text():
@@ -20,3 +21,11 @@ def test_a_failed_trial_has_no_score():
 
 def test_a_job_with_no_trials_yet_has_a_report():
     assert b"has not finished" in report_files(fold(opening()))[REPORT]
+
+
+def test_trials_as_a_dataframe():
+    history = run(recipe="random", budget=6)
+    frame = trials_frame(trial_rows(history))
+    assert frame["objective"].to_dict() == {number: trial.best for number, trial in history.trials.items()}
+    assert frame["lr0"].dtype == float
+    assert trials_frame([]).empty

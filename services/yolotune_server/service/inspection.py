@@ -24,7 +24,7 @@ class BadDatasetError(InputError):
 def inspect_dataset(archive: Path, most_bytes: int) -> Check:
     """Unpacks beside the archive."""
     if not is_archive(archive):
-        raise InputError("data: the body is not a zip or tar archive. Send the archive's own bytes, not a form.")
+        raise InputError("data: this is not a zip or tar archive. Send the archive itself, not a form or a part of it.")
     command = [sys.executable, "-P", "-m", __name__, str(archive), str(most_bytes)]
     try:
         with _AT_ONCE:

@@ -8,6 +8,7 @@ from typing import Literal
 from fastapi import Response
 from fastapi.responses import HTMLResponse
 
+from yolotune.domain.result import Result
 from yolotune.report import files
 from yolotune.report.html import sections
 from yolotune.report.sections.trial import trial_blocks
@@ -38,10 +39,17 @@ def queue_page(service: TheService, caller: Visitor, window: Paged) -> Response:
 def job_page(service: TheService, caller: Visitor, id: JobId) -> Response:
     job = service.jobs.get(caller, id)
     names = list(_UNFINISHED) if job.status and job.status.progress else []
+    result = None
     if job.state == "succeeded":
-        names = [artifact.name for artifact in service.outputs.artifacts(find_job(caller, id), Window()).items]
+        record = find_job(caller, id)
+        names = [artifact.name for artifact in service.outputs.artifacts(record, Window()).items]
+        result = Result.model_validate_json(service.outputs.result(record)) if files.RESULT in names else None
     return page(
-        "job.html", caller=caller, job=job, files=sorted(names, key=lambda name: (name.startswith(files.COCO), name))
+        "job.html",
+        caller=caller,
+        job=job,
+        result=result,
+        files=sorted(names, key=lambda name: (name.startswith(files.COCO), name)),
     )
 
 
@@ -61,7 +69,7 @@ def _rendered(job_id: str) -> dict[object, str]:
 @router.get("/jobs/{id}/report")
 def job_report(service: TheService, caller: Visitor, id: JobId) -> Response:
     with service.outputs.history(find_job(caller, id)) as history:
-        if history is None:
+        if history is None or not history.trials:
             return page("parts/report.html", sections=[])
         known, point = _rendered(id), (history.seconds, len(history.segments), history.succeeded, history.failure)
         if point not in known:

@@ -13,7 +13,6 @@ FEWEST = 20
 _MOST = 1000
 _FOLDS = 5
 _SHUFFLES = 5
-_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,9 @@ def importance(points: ArrayLike, scores: ArrayLike) -> Importance | None:
             shuffled[dimension, ..., dimension] = random.choice(x[:, dimension], (_SHUFFLES, len(held)))
         guesses = forest.predict(shuffled.reshape(-1, dimensions)).reshape(dimensions, _SHUFFLES, -1)
         added[:, held] = ((guesses - y[held]) ** 2).mean(axis=1) - (predicted[held] - y[held]) ** 2
-    skill, effects = spearmanr(predicted, y, alternative="greater"), added.mean(axis=1).clip(min=0)
-    if not skill.pvalue < _CHANCE or not effects.any():
+    skill, effects = float(spearmanr(predicted, y).statistic), added.mean(axis=1).clip(min=0)
+    chance = np.sqrt(2 / (len(y) - 1))  # twice the usual variance, as each pair of trials predicts one another
+    if not skill > 2 * chance or not effects.any():
         return None
     margins = 2 * added.std(axis=1, ddof=1) / np.sqrt(len(y))
-    return Importance((effects / effects.sum()).tolist(), (margins / effects.sum()).tolist(), float(skill.statistic))
+    return Importance((effects / effects.sum()).tolist(), (margins / effects.sum()).tolist(), skill)

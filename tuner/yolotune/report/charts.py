@@ -60,6 +60,10 @@ def axis(title: str, **options: object) -> Spec:
     return {"title": {"text": label(title, 60), "standoff": 8}, **options}
 
 
+def epoch_axis(last: int) -> Spec:
+    return axis("Epoch", dtick=1) if last < 10 else axis("Epoch")
+
+
 def named_axis(names: Iterable[object], **options: object) -> Spec:
     """For values 0, 1, 2 and so on. Plotly's own category axis would merge names that are cut to the same text."""
     ticks = [label(name, 24) for name in names]
@@ -116,7 +120,7 @@ def fate_dots(history: History, places: dict[int, tuple[object, object]]) -> lis
     traces = []
     for name, trials in by_fate(history, (history.trials[number] for number in places)).items():
         x, y = zip(*(places[trial.number] for trial in trials), strict=True)
-        size = 12 if name == "winner" else 8 if len(trials) < 200 else 4
+        size = 12 if name == "winner" else 8 if len(places) < 200 else 5
         symbol = {"winner": "diamond", "baseline": "square", "failed": "x"}.get(name, "circle")
         traces.append(dots(name, x, y, FATES[name], (f"trial {t.number}" for t in trials), size=size, symbol=symbol))
     return traces

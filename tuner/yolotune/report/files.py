@@ -21,7 +21,7 @@ TRIALS = "trials.csv"
 REPORT = "report.html"
 RESULT = "result.json"
 COCO = "coco-predictions"
-NAMES = (SETTINGS, WEIGHTS, TRIALS, REPORT, RESULT)
+NAMES = (SETTINGS, WEIGHTS, TRIALS, REPORT, RESULT, COCO)
 
 
 def store_results(stored: StoredJob, history: History, stock_settings: Callable[[Config], Config]) -> None:

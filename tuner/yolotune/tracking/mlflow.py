@@ -7,7 +7,7 @@ import time
 from yolotune.domain.errors import InputError
 from yolotune.domain.history import History
 from yolotune.domain.trial import Trial
-from yolotune.tracking.protocol import scalars
+from yolotune.tracking.protocol import scalars, title
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # read as it is imported
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # we try again ourselves, and the job does not wait
@@ -57,7 +57,7 @@ class MLflow:
 
     def _connect(self, history: History) -> MlflowClient:
         client = MlflowClient(self._uri)
-        name = "-".join(filter(None, (history.job.name, self._job_id)))
+        name = title(history, self._job_id)
         known = client.get_experiment_by_name(name)
         self._experiment = known.experiment_id if known else client.create_experiment(name)
         token = None

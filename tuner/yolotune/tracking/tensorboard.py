@@ -1,6 +1,5 @@
 """A TensorBoard run for each trial, with its settings in the HParams tab."""
 
-import re
 import shutil
 import time
 from pathlib import Path
@@ -11,7 +10,7 @@ from tensorboardX.summary import hparams, scalar
 
 from yolotune.domain.history import History
 from yolotune.domain.trial import Trial
-from yolotune.tracking.protocol import scalars
+from yolotune.tracking.protocol import scalars, title
 
 
 class TensorBoard:
@@ -23,8 +22,7 @@ class TensorBoard:
         done = self._written.get(trial.number, 0)
         if done == trial.epochs:
             return
-        name = re.sub(r"[^\w-]+", "-", history.job.name or "")[:40].strip("-")
-        run = self._folder / "-".join(filter(None, (name, self._job_id))) / f"{trial.number:04}-{trial.stage}"
+        run = self._folder / title(history, self._job_id) / f"{trial.number:04}-{trial.stage}"
         summaries = [
             (epoch.epoch, scalar(tag, value)) for epoch in trial.curve[done:] for tag, value in scalars(epoch).items()
         ]

@@ -5,6 +5,7 @@ import math
 from yolotune.analysis import importance as forest
 from yolotune.analysis.rungs import widest_epoch
 from yolotune.domain.history import History
+from yolotune.domain.result import Result
 from yolotune.domain.space import Choice, Range
 from yolotune.domain.trial import Trial
 from yolotune.report.blocks import Block, Figure, Section, Spec, Text
@@ -23,14 +24,16 @@ from yolotune.report.charts import (
     thinned,
 )
 from yolotune.report.sections.search import score_axis
+from yolotune.report.sections.trade_off import trade_off
 
 _SHOWN = 6
 """Settings with a slice and a parallel axis."""
+_KEY = "A dot is a trial: grey if it was cut early, green if it was trained in full. The diamond is the winner."
 _MOST_DOTS = 600
 _MOST_LINES = 150
 
 
-def effects(history: History) -> Section:
+def effects(history: History, result: Result | None) -> Section:
     epoch, space = widest_epoch(history), history.setup.space
     trials = [trial for trial in history.searched if epoch and trial.epochs and trial.has_reached(epoch)]
     if epoch is None or len(trials) < 3:
@@ -59,8 +62,11 @@ def effects(history: History) -> Section:
     names = [name for name in names if any(name in trial.config for trial in trials)][:_SHOWN]
     ranked = sorted(trials, key=lambda trial: -trial.score_at(epoch))
     drawn = [*thinned(ranked, _MOST_DOTS), *(trial for trial in ranked if trial is history.winner)]
-    blocks += [_slice(history, name, drawn, epoch) for name in names]
-    return Section("What mattered", [*blocks, _parallel(history, names, ranked, epoch)])
+    blocks.append(
+        Text(_KEY + (f" {_MOST_DOTS} are drawn, evenly spaced by score." if len(ranked) > _MOST_DOTS else ""))
+    )
+    blocks += [*(_slice(history, name, drawn, epoch) for name in names), _parallel(history, names, ranked, epoch)]
+    return Section("What mattered", [*blocks, *trade_off(history, result.front if result else [])])
 
 
 def _importance(found: forest.Importance, names: list[str], order: list[int]) -> Figure:
@@ -92,14 +98,22 @@ def _slice(history: History, name: str, trials: list[Trial], epoch: int) -> Figu
         across = {n: dimension.choices.index(value) + (n * 0.618 % 1 - 0.5) * 0.4 for n, value in values.items()}
         scale = named_axis(dimension.choices, range=[-0.5, len(dimension.choices) - 0.5])
     else:
-        scale = (
-            {"type": "log", "dtick": 1 if dimension.high > 30 * dimension.low else "D2", "minorloglabels": "complete"}
-            if dimension.log
-            else {}
-        )
+        scale = _whole_range(dimension)
     places = {number: (x, history.trials[number].score_at(epoch)) for number, x in across.items()}
     layout = {"xaxis": axis(name) | scale, "yaxis": score_axis(history, f"by epoch {epoch}"), "showlegend": False}
     return Figure(f"Score against {name}", "", fate_dots(history, dict(places)), layout, 240, "third")
+
+
+def _whole_range(dimension: Range) -> Spec:
+    low, high = (math.log10(end) if dimension.log else end for end in (dimension.low, dimension.high))
+    scale: Spec = {"range": [low - (high - low) / 20, high + (high - low) / 20]}
+    if dimension.log:
+        steps = (1,) if high - low > 2.5 else (1, 3) if high - low > 1.2 else (1, 2, 5)
+        ticks = [step * 10.0**power for power in range(math.floor(low), math.ceil(high) + 1) for step in steps]
+        ticks = [tick for tick in ticks if dimension.contains(tick)]
+        ticks = ticks if len(ticks) > 1 else [dimension.low, dimension.high]
+        scale |= {"type": "log", "tickvals": ticks, "ticktext": [label(tick) for tick in ticks]}
+    return scale
 
 
 def _parallel(history: History, names: list[str], ranked: list[Trial], epoch: int) -> Figure:

@@ -87,7 +87,7 @@ def _overall_table(sides: Sides, first: Details) -> Table:
     columns = [facts(details) for details in sides.values()]
     names = dict.fromkeys(name for column in sorted(columns, key=len, reverse=True) for name in column)
     rows = [[name, *(column.get(name) for column in columns)] for name in names]
-    caption = f"Latency is the median for one picture on {first.device}, while other trials may run."
+    caption = f"Latency is the fastest of several passes over one picture, on {first.device}."
     if first.threshold is not None:
         caption = (
             "Each threshold has the best mean F1 on validation; precision and recall are at IoU 0.5. Small objects "
@@ -115,19 +115,19 @@ def _score(value: float | None) -> str | None:
 
 def _confusion(side: str, details: Details) -> Figure:
     background = len(details.names)
-    counts = np.zeros((background + 1, background + 1), dtype=int)
-    for true, predicted, count in details.confusion:
-        counts[true, predicted] = count
+    pairs = {(true, predicted): count for true, predicted, count in details.confusion}
     shown = [details.classes[place].category for place in _commonest(details, _MOST_CLASSES)]
     shown += [] if details.threshold is None else [background]
-    cells = np.ix_(shown, shown)
-    shares = (counts / counts.sum(axis=1, keepdims=True).clip(min=1))[cells]
+    counts = [[pairs.get((true, predicted), 0) for predicted in shown] for true in shown]
+    totals = {scores.category: scores.objects for scores in details.classes}
+    totals[background] = sum(pairs.values())  # or a single false alarm would fill its row
+    shares = np.array(counts) / np.array([[totals[true]] for true in shown])
     trace = {
         "type": "heatmap",
         "z": shares.round(3).tolist(),
-        "text": [[str(count or "") for count in row] for row in counts[cells].tolist()],
+        "text": [[str(count or "") for count in row] for row in counts],
         "texttemplate": "%{text}",
-        "hovertemplate": "%{text} (%{z:.0%} of the row)<extra></extra>",
+        "hovertemplate": "%{text}<extra></extra>",
         "colorscale": [[0, "#f6f8fa"], [1, BLUE]],
         "showscale": False,
         "zmin": 0,
@@ -138,7 +138,7 @@ def _confusion(side: str, details: Details) -> Figure:
     names = [[*details.names, "background"][category] for category in shown]
     layout = {"xaxis": axis("Predicted") | named_axis(names), "yaxis": axis("True") | rows_axis(names)}
     where = "" if details.threshold is None else " By boxes, at IoU 0.5 and the model's threshold."
-    caption = f"Counts, shaded by their share of the row.{where}{_left_out(details)}"
+    caption = f"Counts, shaded by their share of the true class.{where}{_left_out(details)}"
     return Figure(f"Confusion, {side}", caption, [trace], layout, height=max(300, 160 + 20 * len(shown)))
 
 
@@ -169,5 +169,7 @@ def _gallery(sides: Sides, first: Details) -> Gallery:
         (sample, {"labels": sample.labels} | {side: each.samples[place].predictions for side, each in sides.items()})
         for place, sample in enumerate(first.samples)
     ]
-    caption = "The pictures are evenly spaced by name, not chosen. Each model is at its own threshold."
+    caption = "The pictures are evenly spaced by name, not chosen."
+    if first.threshold is not None:
+        caption += " Each model is at its own threshold, and the numbers count objects."
     return Gallery("Predictions side by side", caption, first.names, rows)

@@ -62,7 +62,7 @@ def _spent(history: History) -> dict[str, object]:
     gpus = history.placement.gpus if history.placement else 0
     spent: dict[str, object] = {
         "Trials": f"{len(history.searched):,}",
-        "Full trainings": f"{history.spent / history.setup.epochs:,.1f}",
+        "Full trainings": f"{history.cost / history.setup.epochs:,.1f}",
         "Time": duration(history.seconds),
     }
     return spent | ({"GPU-hours": f"{gpus * history.worker_seconds / 3600:,.2f}"} if gpus else {})

@@ -3,7 +3,7 @@
 from yolotune.analysis.agreement import FEWEST, rank_agreement
 from yolotune.domain.history import History
 from yolotune.report.blocks import Figure, Section, Text
-from yolotune.report.charts import BLUE, axis, fate_dots, line, thinned
+from yolotune.report.charts import BLUE, axis, epoch_axis, fate_dots, line, thinned
 from yolotune.report.sections.search import score_axis
 
 _TITLE = "Short runs against long ones"
@@ -30,6 +30,8 @@ def ranking(history: History) -> Section:
         f"{finding}. Among the {len(agreement.trials):,} trials that reached epoch {long}, the rank correlation with "
         f"epoch {early.epoch} is {early.value:.2f} (95% interval {early.low:.2f} to {early.high:.2f})."
     )
+    if long < history.setup.epochs:
+        text += f" Fewer than {FEWEST} trials were trained for longer."
     if cuts:
         text += " Trials that were cut are missing from it, which tends to lower it."
     epochs = [correlation.epoch for correlation in earlier]
@@ -42,7 +44,7 @@ def ranking(history: History) -> Section:
     values = line("rank correlation", epochs, [correlation.value for correlation in earlier], BLUE) | {
         "mode": "lines+markers"
     }
-    by_epoch = {"xaxis": axis("Epoch"), "yaxis": axis(f"Correlation with epoch {long}", zeroline=True)}
+    by_epoch = {"xaxis": epoch_axis(long), "yaxis": axis(f"Correlation with epoch {long}", zeroline=True)}
     drawn = [*thinned(agreement.trials, 600), *(trial for trial in agreement.trials if trial is history.winner)]
     pairs = fate_dots(history, {trial.number: (trial.score_at(early.epoch), trial.score_at(long)) for trial in drawn})
     against = {

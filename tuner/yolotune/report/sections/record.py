@@ -8,7 +8,7 @@ from yolotune.report.charts import shown
 from yolotune.report.trials import trial_rows
 
 CAUSES = {"diverged": "The loss or the weights stopped being finite.", "out_of_memory": "It ran out of memory."}
-_MOST_CHARACTERS = 1_900_000
+_MOST_CHARACTERS = 1_600_000
 """Of the trial table's HTML, so that the whole report stays under 8 MB."""
 
 
@@ -45,6 +45,7 @@ def provenance(history: History) -> Section:
         "Training": f"{dataset.task}, {setup.epochs} epochs at {setup.imgsz} px",
         "Held fixed": ", ".join(f"{name}={shown(value)}" for name, value in setup.fixed.items()),
         "Recipe": ", ".join([job.recipe, *(f"{name}={shown(value)}" for name, value in job.options.items())]),
+        "Limits": ", ".join(f"{name} at most {most:g}" for name, most in job.limits.items()),
         "Budget": history.plan.budget if history.plan else job.budget,
         "Seeds": f"{job.seed} for the search"
         + (f"; {', '.join(map(str, repeats))} for the repeats" if repeats else ""),

@@ -8,13 +8,14 @@ from yolotune.analysis.rungs import rungs_of
 from yolotune.domain.history import History
 from yolotune.domain.trial import BASELINE, CONFIRM, Trial
 from yolotune.report.blocks import Figure, Section, Spec, Text
-from yolotune.report.charts import BLUE, FATES, ORANGE, axis, bars, by_fate, fate, label, line, rows_axis, thinned
+from yolotune.report.charts import BLUE, FATES, ORANGE, axis, bars, by_fate, epoch_axis, fate, line, rows_axis, thinned
 from yolotune.search.confirmation import completed
 
 _MOST_CURVES = 80
 """Of each fate."""
 _MOST_POINTS = 50
 _MOST_WORKERS = 48
+_MOST_SEGMENTS = 12_000
 
 
 def search(history: History) -> Section:
@@ -25,12 +26,12 @@ def search(history: History) -> Section:
 
 def best_against_compute(history: History) -> tuple[list[float], list[float]]:
     """Each new best score of the search, and the full trainings spent in all until then."""
-    spent, epochs = [], 0
+    spent, epochs = [], 0.0
     scores: list[float] = []
     for _, segment in history.segments:
         trial = history.trials[segment.trial]
         for epoch in segment.epochs:
-            epochs += 1
+            epochs += trial.epoch_cost
             if not (trial.is_repeat or trial.has_failed) and (not scores or epoch.objective > scores[-1]):
                 spent.append(epochs / history.setup.epochs)
                 scores.append(epoch.objective)
@@ -44,7 +45,7 @@ def score_axis(history: History, suffix: str = "on val") -> Spec:
 def _progress(history: History) -> Figure:
     traces = [line("best of the search", *best_against_compute(history), BLUE, shape="hv")]
     if baseline := [trial.best or 0.0 for trial in completed(history, "baseline")]:
-        whole = [0.0, history.spent / history.setup.epochs]
+        whole = [0.0, history.cost / history.setup.epochs]
         traces.append(line("baseline, mean of seeds", whole, [fmean(baseline)] * 2, ORANGE, dash="dash"))
     layout = {"xaxis": axis("Compute, in full trainings"), "yaxis": score_axis(history), "showlegend": True}
     caption = "The best of many trials is partly luck, so the verdict rests on fresh seeds instead."
@@ -58,7 +59,10 @@ def _curves(history: History) -> Figure:
     if any(len(trials) > _MOST_CURVES for trials in groups.values()):
         caption += f" At most {_MOST_CURVES} of each fate are drawn, evenly spaced."
     return Figure(
-        "Learning curves", caption, traces, {"xaxis": axis("Epoch"), "yaxis": score_axis(history), "showlegend": True}
+        "Learning curves",
+        caption,
+        traces,
+        {"xaxis": epoch_axis(history.setup.epochs), "yaxis": score_axis(history), "showlegend": True},
     )
 
 
@@ -96,7 +100,7 @@ def _timeline(history: History) -> Figure:
     lanes: dict[str, int] = {}
     free: dict[str, float] = defaultdict(float)
     spans = defaultdict(list)
-    for ended, segment in history.segments:
+    for ended, segment in history.segments[:_MOST_SEGMENTS]:
         if segment.epochs and (lane := lanes.setdefault(segment.worker, len(lanes))) < _MOST_WORKERS:
             began = max(ended - segment.seconds, free[segment.worker])  # the job's clock moves in steps
             free[segment.worker] = ended
@@ -112,5 +116,7 @@ def _timeline(history: History) -> Figure:
     layout = {"xaxis": axis(f"Time, in {unit}", rangemode="tozero"), "yaxis": rows_axis(workers), "barmode": "overlay"}
     caption = "A block is a stretch of training. A worker that is started again gets a new row."
     if len(lanes) > _MOST_WORKERS:
-        caption += f" These are the first {_MOST_WORKERS} of {label(len(lanes))}."
+        caption += f" These are the first {_MOST_WORKERS} of {len(lanes)}."
+    if len(history.segments) > _MOST_SEGMENTS:
+        caption += f" It ends after {_MOST_SEGMENTS:,} blocks of {len(history.segments):,}."
     return Figure("Timeline by worker", caption, traces, layout, height=max(280, 110 + 16 * len(workers)))

@@ -16,13 +16,15 @@ def winning_settings(history: History, result: Result | None) -> Section:
     setup, best = history.setup, history.winner or history.leader()
     if best is None:
         return Section("Settings", [Text("No trial has a score yet.", "absent")])
-    baseline, tuned = setup.arguments(setup.baseline), setup.arguments(best.config)
+    baseline, tuned = (setup.defaults | setup.arguments(config) for config in (setup.baseline, best.config))
     searched = setup.space.dimensions
     edges = {name: side for name, value in best.config.items() if (side := edge(searched.get(name), value))}
-    rows = [
+    rows: list[list[object]] = [
         [name, baseline.get(name, "default"), tuned.get(name, "default"), _span(searched.get(name)), edges.get(name)]
         for name in dict.fromkeys([*best.config, *setup.baseline])
     ]
+    if variant := setup.variant_of(setup.baseline):
+        rows += [[name, value, best.measures.get(name), None, None] for name, value in variant.measures.items()]
     blocks: list[Block] = []
     if result:
         which = "these settings" if result.exported == "tuned" else "the baseline, which was kept"
@@ -30,7 +32,7 @@ def winning_settings(history: History, result: Result | None) -> Section:
         blocks += [Text("yolo train cfg=best_hyperparameters.yaml", "code")]
     caption = f"The {'winner' if history.winner else 'best so far'} is trial {best.number}."
     if edges:
-        caption += " Where a setting ended at an edge of its range, a wider range may hold a better value."
+        caption += " Past an edge there may be a better value, unless the setting can go no further."
     columns = ["Setting", "Baseline", "Tuned", "Searched", "At the edge"]
     return Section("Settings", [*blocks, Table("Baseline and tuned settings", caption, columns, rows)])
 

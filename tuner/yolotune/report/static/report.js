@@ -19,9 +19,10 @@ function fit(plot) {
 
 const widths = new ResizeObserver((entries) => entries.forEach((entry) => fit(entry.target)));
 
-// One at a time from the top, so that the page answers meanwhile.
+// One at a time, the nearest to the reader first, so that the page answers meanwhile.
 async function drawFigures(root) {
-  const plots = [...root.querySelectorAll(".plot:empty")];
+  const distance = (plot) => Math.abs(plot.getBoundingClientRect().top);
+  const plots = [...root.querySelectorAll(".plot:empty")].sort((a, b) => distance(a) - distance(b));
   plots.forEach((plot) => undrawn.add(plot));
   for (const plot of plots) {
     await new Promise((resolve) => setTimeout(resolve));

@@ -1,6 +1,7 @@
 """A split's labels and a model's predictions as COCO JSON, and COCO's own AP by object size."""
 
 import json
+import re
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,11 @@ _SIZES = {"all": 0, "small": 3, "medium": 4, "large": 5}  # their places in COCO
 
 
 def original_name(file: str) -> str:
-    """A prepared dataset holds renamed links to the user's pictures."""
+    """A prepared dataset numbers its links, and puts _ for odd characters. Unless packed, their targets have those."""
     path = Path(file)
-    return (path.readlink() if path.is_symlink() else path).name
+    name = re.sub(r"^\d+_", "", path.name)
+    target = path.readlink().name if path.is_symlink() else name
+    return target if re.fullmatch(re.escape(name).replace("_", "."), target) else name
 
 
 def full_size_masks(masks: torch.Tensor, size: Any) -> torch.Tensor:

@@ -1,6 +1,5 @@
 """The close look at a finished model: its classes, its mistakes, its speed and its predictions."""
 
-import statistics
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -21,8 +20,8 @@ from yolotune.training.ultralytics.scoring import Array, Matches, run_validator
 
 _OUTPUTS = {"segment": "masks", "pose": "poses", "classify": "classes"}
 _RECALLS = np.linspace(0, 1, 101)
-_TIMED = 20
-_WARM_UP = 3
+_TIMED = 40
+_TIMING_SECONDS = 1.0
 
 
 def inspect(
@@ -70,7 +69,8 @@ def best_threshold(matches: Matches, part: str) -> float:
     for category in np.flatnonzero(matches.objects.any(axis=0)):
         hits, kept = _counts(matches, part, category, candidates)
         f1 += 2 * hits / (kept + matches.objects[:, category].sum())
-    return float(candidates[f1.argmax()])
+    tied = candidates[f1 == f1.max()]
+    return float(tied[len(tied) // 2])
 
 
 def _counts(matches: Matches, part: str, category: int, thresholds: Array) -> tuple[Array, Array]:
@@ -146,14 +146,14 @@ class _Watcher:
 
 @torch.inference_mode()
 def _latency(validator: Any, model: Any, batches: PreparedBatches, threshold: float | None) -> float:
-    """The median for one picture, from the network's input to the objects above the threshold."""
+    """For one picture, from the network's input to its objects. The fastest pass, since other work only slows one."""
     picture = validator.preprocess(next(iter(batches)))["img"][:1]
     validator.args.conf = threshold
-    seconds = []
-    for _ in range(_WARM_UP + _TIMED):
+    seconds: list[float] = []
+    while len(seconds) < 5 or (len(seconds) < _TIMED and sum(seconds) < _TIMING_SECONDS):
         began = time.perf_counter()
         validator.postprocess(model(picture))
         if picture.is_cuda:
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - began)
-    return 1000 * statistics.median(seconds[_WARM_UP:])
+    return 1000 * min(seconds)

@@ -1,0 +1,137 @@
+import csv
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect
+from plotly.graph_objects import Figure as PlotlyFigure
+
+from benchmarks.report import made_up_job
+from tests.browser import assert_fits_a_phone, downloaded, open_page
+from tests.search.test_objectives import accuracy, job
+from tests.simulated import Curves, fold, opening, run
+from yolotune.domain.details import ClassScores, Details, Inspection, Sample, Shape
+from yolotune.domain.events import JobFailed
+from yolotune.domain.space import Range, Space
+from yolotune.report.blocks import Figure, Text
+from yolotune.report.charts import plotly_spec
+from yolotune.report.html import report_html, sections
+from yolotune.report.sections.settings import edge
+from yolotune.report.verdict import conclude
+from yolotune.search.recipes import RECIPES
+
+NAMES = ["=1+1", "<b>cell</b>", "</script><i>x"]
+
+
+def inspections(classifier=False):
+    curve = {} if classifier else {"ap": 0.4, "ap50": 0.6, "curve": [1.0, 0.8, 0.0]}
+    shape = Shape(category=1, outline=[] if classifier else [(0.1, 0.1), (0.5, 0.1), (0.5, 0.5)], confidence=0.9)
+    details = Details(
+        names=NAMES,
+        output="boxes",
+        threshold=None if classifier else 0.3,
+        classes=[
+            ClassScores(category=n, objects=5, precision=0.5 if n else None, recall=0.5, **curve) for n in range(3)
+        ],
+        confusion=[(0, 1, 5), (1, 1, 5), (2, 2, 5)],
+        by_size={} if classifier else {"all": 0.4, "large": None},
+        latency_ms=3.0,
+        device="the CPU",
+        samples=[Sample(name=NAMES[1], jpeg="", width=4, height=3, labels=[shape], predictions=[shape])],
+    )
+    return dict.fromkeys(("baseline", "tuned"), Inspection(details=details))
+
+
+def blocks(history, found=None):
+    parts = sections(history, conclude(history) if history.winner else None, found or {})
+    return [block for section in parts for block in section.blocks]
+
+
+def texts(history, found=None):
+    return " ".join(block.text for block in blocks(history, found) if isinstance(block, Text))
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_every_recipe_has_a_report(recipe):
+    history = run(recipe=recipe, budget=9, workers=2)
+    assert conclude(history).summary in texts(history)
+    assert "too few trials to tell" in texts(history)
+
+
+@pytest.mark.parametrize("classifier", [False, True])
+def test_plotly_accepts_every_figure(classifier):
+    figures = [
+        block for block in blocks(run(recipe="asha", budget=30), inspections(classifier)) if isinstance(block, Figure)
+    ]
+    assert all(PlotlyFigure(plotly_spec(figure)).data for figure in figures)
+    titles = {figure.title: figure for figure in figures}
+    assert titles["Importance"].layout["yaxis"]["ticktext"][0] == "lr0"
+    assert ("Precision and recall, all classes" in titles) != classifier
+
+
+def test_a_front_is_drawn_through_the_results_points():
+    history = run(Curves(accuracy), **job(pareto="latency_ms", limits={"latency_ms": 3}))
+    (figure,) = [block for block in blocks(history) if getattr(block, "title", "") == "Pareto front"]
+    front = figure.traces[0]
+    assert (front["x"], figure.traces[-1]["x"]) == ([1, 2, 3], [3, 3])
+    assert front["y"] == pytest.approx([point.objective for point in conclude(history).front][::-1], abs=1e-4)
+
+
+def test_a_job_has_a_report_at_every_moment():
+    seen = []
+    run(
+        Curves(diverges=lambda trial, epoch: trial.number == 2), recipe="asha", budget=6, workers=2, observe=seen.append
+    )
+    history = fold(opening(2, recipe="asha", budget=6))
+    for event in seen:
+        history.apply(event)
+        assert "has not finished" in report_html(history, None, {})
+    history.apply(JobFailed(cause="No disk."))
+    assert "The job failed. No disk." in report_html(history, None, {})
+
+
+def test_a_model_that_could_not_be_examined_is_reported():
+    found = inspections() | {"tuned": Inspection(error="No memory.")}
+    assert "The tuned model could not be examined. No memory." in texts(run(recipe="random", budget=4), found)
+
+
+def test_an_edge_is_judged_on_the_scale_of_its_range():
+    rates = Range(low=1e-4, high=1e-1, log=True)
+    assert [edge(rates, rate) for rate in (1.1e-4, 1e-3, 0.09)] == ["low", None, "high"]
+    assert edge(Range(low=0, high=3, integer=True), 3) == "high"
+
+
+def test_the_report_stays_under_8_mb_at_5000_trials():
+    history = fold([event for _, batch in made_up_job(5000) for event in batch])
+    report = report_html(history, conclude(history), {})
+    assert "1 to 30 of 5006" in report
+    assert len(report.encode()) < 7_400_000  # the rest is for the sample pictures and the classes
+
+
+def test_the_file_works_offline_and_names_stay_text(tmp_path):
+    space = Space(dimensions={"lr0": {"low": 1e-4, "high": 0.1, "log": True}, "note": NAMES})
+    history = run(
+        Curves(diverges=lambda trial, _: trial.number == 4), recipe="asha", budget=25, space=space, name=NAMES[2]
+    )
+    path = tmp_path / "report.html"
+    path.write_text(report_html(history, conclude(history), inspections()), encoding="utf-8")
+    with open_page() as page:
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(path.as_uri())
+        assert_fits_a_phone(page)
+        assert asked == [path.as_uri()]
+        expect(page.locator("h1")).to_have_text(NAMES[2])
+        expect(page.locator("main b, main i")).to_have_count(0)
+
+        drawing = ElementTree.fromstring(downloaded(page, page.get_by_label("Save AP by class as SVG")))
+        assert set(NAMES) <= set(drawing.itertext())
+        classes = csv.DictReader(downloaded(page, page.get_by_label("Save Scores by class as CSV")).splitlines())
+        assert [row["Class"] for row in classes] == ["'=1+1", *NAMES[1:]]
+
+        trials = page.locator("[data-name=all-trials]")
+        trials.get_by_role("button", name="trial", exact=True).press("Enter")
+        trials.get_by_role("button", name="Next").press("Enter")
+        expect(trials.locator("td").first).to_have_text("31")
+        rows = csv.DictReader(downloaded(page, trials.get_by_text("CSV")).splitlines())
+        assert [int(row["trial"]) for row in rows] == list(history.trials)
+        expect(page.locator("[data-name=failures] tbody")).to_contain_text("stopped being finite")
