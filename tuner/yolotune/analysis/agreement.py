@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import spearmanr
+import scipy
 
 from yolotune.analysis.rungs import reached
 from yolotune.domain.history import History
@@ -46,7 +46,7 @@ def _correlation(trials: list[Trial], epoch: int, long: int) -> Correlation | No
     early, late = ([trial.score_at(at) for trial in trials] for at in (epoch, long))
     if len(set(early)) == 1 or len(set(late)) == 1:
         return None
-    value = float(spearmanr(early, late).statistic)
+    value = float(scipy.stats.spearmanr(early, late).statistic)
     # A perfect order of few trials is no certainty: count it as half a swap short of perfect.
     most = 1 - 6 / (len(trials) ** 3 - len(trials))
     centre, half_width = np.arctanh(np.clip(value, -most, most)), 1.96 * np.sqrt((1 + value**2 / 2) / (len(trials) - 3))

@@ -6,8 +6,8 @@ A forest finds some order even in noise, so nothing is claimed unless it predict
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # loads its slow stats module on first use
 from numpy.typing import ArrayLike
-from scipy.stats import rankdata, spearmanr
 
 FEWEST = 20
 _MOST = 1000
@@ -27,7 +27,7 @@ class Importance:
 
 def importance(points: ArrayLike, scores: ArrayLike) -> Importance | None:
     """None if these trials cannot tell. `points` are in the unit cube, with NaN where a setting did not apply."""
-    x, y = np.array(points, dtype=float), rankdata(scores)  # ranks, so that a few disasters do not decide it
+    x, y = np.array(points, dtype=float), scipy.stats.rankdata(scores)  # or a few disasters would decide it
     if len(y) < FEWEST or np.ptp(y) == 0:
         return None
     from sklearn.ensemble import ExtraTreesRegressor  # a second to import, which most small jobs need not pay
@@ -46,7 +46,7 @@ def importance(points: ArrayLike, scores: ArrayLike) -> Importance | None:
             shuffled[dimension, ..., dimension] = random.choice(x[:, dimension], (_SHUFFLES, len(held)))
         guesses = forest.predict(shuffled.reshape(-1, dimensions)).reshape(dimensions, _SHUFFLES, -1)
         added[:, held] = ((guesses - y[held]) ** 2).mean(axis=1) - (predicted[held] - y[held]) ** 2
-    skill, effects = float(spearmanr(predicted, y).statistic), added.mean(axis=1).clip(min=0)
+    skill, effects = float(scipy.stats.spearmanr(predicted, y).statistic), added.mean(axis=1).clip(min=0)
     chance = np.sqrt(2 / (len(y) - 1))  # twice the usual variance, as each pair of trials predicts one another
     if not skill > 2 * chance or not effects.any():
         return None

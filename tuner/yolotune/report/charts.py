@@ -72,6 +72,7 @@ def named_axis(names: Iterable[object], **options: object) -> Spec:
         "ticktext": ticks,
         "showgrid": False,
         "ticklabelstandoff": 4,
+        "ticklabeloverflow": "allow",
         **options,
     }
 

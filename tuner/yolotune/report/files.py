@@ -61,7 +61,7 @@ def read_inspections(stored: StoredJob, history: History) -> dict[str, Inspectio
 
 def coco_files(stored: StoredJob, history: History) -> dict[str, str]:
     """Their names among the result files, and where the workers left them."""
-    files = {}
+    files: dict[str, str] = {}
     for side, trial in _inspected(history).items():
         if stored.store.exists(key := stored.inspection_key(trial, PREDICTIONS)):
             files |= {f"{COCO}/{side}.json": key, f"{COCO}/{LABELS}": stored.inspection_key(trial, LABELS)}

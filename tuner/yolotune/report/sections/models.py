@@ -146,7 +146,7 @@ def _curves(sides: Sides, first: Details) -> list[Figure]:
     panels = {"all classes": list(range(len(first.classes)))}
     if len(first.classes) > 1:
         panels |= {first.names[first.classes[place].category]: [place] for place in _commonest(first, _MOST_CURVES)}
-    figures = []
+    figures: list[Figure] = []
     for name, places in panels.items():
         traces = []
         for side, details in sides.items():

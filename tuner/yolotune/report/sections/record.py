@@ -43,7 +43,9 @@ def provenance(history: History) -> Section:
         "Model": f"{history.created.model_name}, {'pretrained' if setup.pretrained else 'from scratch'}",
         "Model SHA-256": history.created.model_digest,
         "Training": f"{dataset.task}, {setup.epochs} epochs at {setup.imgsz} px",
-        "Held fixed": ", ".join(f"{name}={shown(value)}" for name, value in setup.fixed.items()),
+        "Held fixed": ", ".join(
+            f"{name}={shown(value)}" for name, value in setup.fixed.items() if name not in setup.space.dimensions
+        ),
         "Recipe": ", ".join([job.recipe, *(f"{name}={shown(value)}" for name, value in job.options.items())]),
         "Limits": ", ".join(f"{name} at most {most:g}" for name, most in job.limits.items()),
         "Budget": history.plan.budget if history.plan else job.budget,

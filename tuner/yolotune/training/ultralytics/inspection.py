@@ -66,7 +66,7 @@ def best_threshold(matches: Matches, part: str) -> float:
         return 0.25  # what Ultralytics predicts with
     candidates = np.unique(np.concatenate([np.geomspace(0.001, 0.01, 10), np.linspace(0.01, 0.99, 99)]).round(4))
     f1 = np.zeros(len(candidates))
-    for category in np.flatnonzero(matches.objects.any(axis=0)):
+    for category in np.flatnonzero(matches.objects.any(axis=0)).tolist():
         hits, kept = _counts(matches, part, category, candidates)
         f1 += 2 * hits / (kept + matches.objects[:, category].sum())
     tied = candidates[f1 == f1.max()]

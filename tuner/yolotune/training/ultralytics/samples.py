@@ -27,7 +27,7 @@ def sample(file: str, labels: list[Shape], predictions: list[Shape]) -> Sample:
     shrink = min(1.0, _SIDE / max(picture.shape[:2]))
     height, width = (max(1, round(side * shrink)) for side in picture.shape[:2])
     small = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
-    jpeg = base64.b64encode(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]).decode()
+    jpeg = base64.b64encode(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()).decode()
     return Sample(
         name=original_name(file), jpeg=jpeg, width=width, height=height, labels=labels, predictions=predictions
     )
