@@ -69,7 +69,8 @@ def test_a_job_leaves_its_five_files_and_keeps_to_its_budget(finished):
     assert sum(int(row["epochs_trained"]) for row in rows) == result["spent"]["epochs"] <= 7 * 6
     assert result["trials"] == len(rows) - 4 > 2
     assert result["comparison"]["split"] == "test" and len(result["comparison"]["tuned"]) == 2
-    assert result["verdict"] in (finished / "report.html").read_text()
+    report = (finished / "report.html").read_text()
+    assert f'class="verdict {result["verdict"]}"' in report and "Predictions side by side" in report
     assert (finished / "weights/best.pt").stat().st_size > 10_000
 
 
