@@ -1,5 +1,6 @@
 """The service's settings, from `YOLOTUNE_*` in the environment."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
@@ -13,6 +14,8 @@ GB = 10**9
 class ServerSettings(Settings):
     s3_sources: Annotated[list[str], NoDecode] = []
     """The prefixes under which a job may name an s3:// dataset."""
+    library: Path | None = None
+    """Jobs may name what is in its folder `datasets` as s3://library/NAME."""
     max_upload_gb: float = Field(default=100, gt=0)
     """For a dataset, both as it is sent and unpacked."""
     max_drivers: int = Field(default=16, ge=1)

@@ -6,6 +6,7 @@ import tarfile
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from io import BytesIO
 from itertools import islice
 from typing import IO, BinaryIO, cast
@@ -16,9 +17,12 @@ from yolotune.store.protocol import Entry, MissingObjectError, StoreError
 from yolotune.store.s3 import S3Store, split_address
 from yolotune_server.records.registry import Registry
 from yolotune_server.records.tables import Upload
+from yolotune_server.service import library
 from yolotune_server.service.refusals import TooLargeError
 from yolotune_server.service.uploads import Uploads
 from yolotune_server.settings import ServerSettings
+
+Bucket = S3Store | library.Library
 
 _DESCRIPTIONS = (".yaml", ".yml")
 _READ_AHEAD = 16
@@ -43,15 +47,16 @@ class Sources:
     def copy(self, owner: str, address: str) -> Upload:
         """Nothing is copied if the owner already has a copy of the same versions of the same objects."""
         bucket, key = self._open(address, patience=300)
-        try:
+        with _reading(address):
             folder, versions = _objects(bucket, key)
-            source = hashlib.sha256(repr((address, versions)).encode()).hexdigest()
-            tables = self._registry.tables()
-            for upload in tables.uploads.values():
-                if (upload.owner, upload.source) == (owner, source):
-                    return upload
-            with self._uploads.arrival(tables, owner, "dataset", address) as arrival:
-                arrival.check_size(sum(entry.size for entry, _ in versions))
+        source = hashlib.sha256(repr((address, versions)).encode()).hexdigest()
+        tables = self._registry.tables()
+        for upload in tables.uploads.values():
+            if (upload.owner, upload.source) == (owner, source):
+                return upload
+        with self._uploads.arrival(tables, owner, "dataset", address) as arrival:
+            arrival.check_size(sum(entry.size for entry, _ in versions))
+            with _reading(address):
                 if folder is None:
                     with bucket.open(key) as stream:
                         shutil.copyfileobj(stream, arrival)
@@ -59,17 +64,15 @@ class Sources:
                     _write_tar(bucket, folder, [entry for entry, _ in versions], cast(IO[bytes], arrival))
                 if _objects(bucket, key)[1] != versions:
                     raise MissingObjectError(key)
-                return self._uploads.keep(arrival, source)
-        except MissingObjectError:
-            raise InputError(f"data: {address} changed while it was being copied. Resume the job.") from None
-        except StoreError as error:
-            raise InputError(f"data: {address} could not be copied. {error} Then resume the job.") from None
+            return self._uploads.keep(arrival, source)
 
-    def _open(self, address: str, patience: float) -> tuple[S3Store, str]:
+    def _open(self, address: str, patience: float) -> tuple[Bucket, str]:
         bucket, key = split_address(address)
         # S3 takes keys literally, but some servers and proxies resolve dots and doubled slashes.
         if len(key) > 900 or not address.isprintable() or (key and {"", ".", ".."} & set(key.split("/"))):
             raise InputError(f"data: {address!r:.200} is not a plain address. Write s3://bucket/folder/name.")
+        if bucket == library.BUCKET and self._settings.library:
+            return library.Library(self._settings.library / "datasets"), key
         reached = key.rpartition("/")[0] if key.lower().endswith(_DESCRIPTIONS) else key
         place = f"s3://{bucket}/{reached}".rstrip("/") + "/"
         allowed = self._settings.s3_sources
@@ -81,7 +84,18 @@ class Sources:
         return S3Store(f"s3://{bucket}", patience), key
 
 
-def _objects(bucket: S3Store, key: str) -> tuple[str | None, list[tuple[Entry, str]]]:
+@contextmanager
+def _reading(address: str) -> Iterator[None]:
+    """A fault of the user's bucket fails the job. One of our own store must not, so it stays outside this."""
+    try:
+        yield
+    except MissingObjectError:
+        raise InputError(f"data: {address} changed while it was being copied. Resume the job.") from None
+    except StoreError as error:
+        raise InputError(f"data: {address} could not be copied. {error} Then resume the job.") from None
+
+
+def _objects(bucket: Bucket, key: str) -> tuple[str | None, list[tuple[Entry, str]]]:
     """The folder to pack, or None if the key is an archive's; and the objects, each with its version."""
     is_object = bool(key) and bucket.exists(key)
     if is_object and not key.lower().endswith(_DESCRIPTIONS):
@@ -99,7 +113,7 @@ def _objects(bucket: S3Store, key: str) -> tuple[str | None, list[tuple[Entry, s
     return start, sorted((found for found in listed if not is_other_description(found[0])), key=lambda f: f[0].key)
 
 
-def _write_tar(bucket: S3Store, folder: str, entries: list[Entry], target: IO[bytes]) -> None:
+def _write_tar(bucket: Bucket, folder: str, entries: list[Entry], target: IO[bytes]) -> None:
     """Nothing is written under an object's own name, so the result is as fenced in as any uploaded archive."""
     with tarfile.open(fileobj=target, mode="w|") as tar:
         for entry, content in _fetched(bucket, entries):
@@ -114,7 +128,7 @@ def _write_tar(bucket: S3Store, folder: str, entries: list[Entry], target: IO[by
                     raise
 
 
-def _fetched(bucket: S3Store, entries: list[Entry]) -> Iterator[tuple[Entry, BinaryIO]]:
+def _fetched(bucket: Bucket, entries: list[Entry]) -> Iterator[tuple[Entry, BinaryIO]]:
     """In order. Several requests are under way at once, because a dataset is many small objects."""
 
     def fetch(entry: Entry) -> tuple[Entry, BinaryIO]:

@@ -15,8 +15,8 @@ from yolotune.domain.job import Job
 from yolotune.domain.plan import Nodes
 from yolotune.engine.embedded import restore_home
 from yolotune.engine.hardware import named_gpus
+from yolotune.engine.settings import NodeSettings
 
-_UNBOUNDED_GROUP = 1000
 _OBJECT_STORE_BYTES = 100 * 2**20
 """Checkpoints go through our own store, so Ray's default, a third of the memory, would lie unused."""
 
@@ -45,12 +45,12 @@ def nodes() -> list[Nodes]:
 
 
 def reach() -> list[Nodes]:
-    config = state.get_cluster_config()
-    return [
-        Nodes(group.resources.get("CPU", 0), group.resources.get("GPU", 0), count)
-        for group in (config.node_group_configs if config else ())
-        if (count := group.max_count if group.max_count >= 0 else _UNBOUNDED_GROUP)
-    ]
+    return [group for group in NodeSettings().node_groups if group.count > 0]
+
+
+def is_draining() -> bool:
+    """Whether this node has been told to terminate: on SIGTERM, `ray start --block` waits for its workers to leave."""
+    return ray.get_runtime_context().get_node_id() in state.get_draining_nodes()
 
 
 def _embed(gpus: list[int] | None, wants_gpu: bool) -> None:

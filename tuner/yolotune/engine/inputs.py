@@ -1,7 +1,7 @@
 """Brings a job's model and dataset to this machine, for the driver and for each worker alike."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,7 @@ from yolotune.domain.errors import JobError
 from yolotune.domain.launch import Launch
 from yolotune.domain.record import Task
 from yolotune.engine.node_cache import fetched
-from yolotune.settings import Settings
+from yolotune.engine.settings import NodeSettings
 from yolotune.store.protocol import Store
 from yolotune.training.protocol import Family
 
@@ -46,7 +46,9 @@ def open_inputs(
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Inputs:
     """What comes from the store stays on this node until `held` closes."""
-    job, settings = launch.job, Settings()
+    job, settings = launch.job, NodeSettings()
+    if settings.library:
+        _link_weights(settings.library / "weights", settings.cache / "models")
 
     def fetch(key: str) -> Path:
         return held.enter_context(fetched(store, key, settings.cache / "fetched", settings.cache_gb * 1e9))
@@ -64,3 +66,11 @@ def open_inputs(
         return Inputs(family.fetch_model(name, settings.cache), name, data)
     model = fetch(launch.model_key) if launch.model_key else family.fetch_model(job.model, settings.cache)
     return Inputs(model, job.model, prepare_for(task or family.model_task(model)))
+
+
+def _link_weights(library: Path, downloads: Path) -> None:
+    """A family downloads no weights that it finds where it would have put them."""
+    downloads.mkdir(parents=True, exist_ok=True)
+    for weights in library.absolute().glob("*.pt"):
+        with suppress(FileExistsError):
+            (downloads / weights.name).symlink_to(weights)

@@ -12,6 +12,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from yolotune.engine.cluster import is_draining
 from yolotune.engine.dispatcher import Dispatcher
 from yolotune.engine.mailbox import Position
 from yolotune.engine.worker import Context, Order, Reply, Worker
@@ -40,9 +41,9 @@ class Segment(tune.Trainable):
         order = Order.model_validate_json(self.config["order"])
 
         def report(position: Position) -> bool:
-            return bool(ray.get(self._mailbox.report.remote(order.ticket, position)))
+            return bool(ray.get(self._mailbox.report.remote(order.ticket, position))) and not is_draining()
 
-        return {"reply": self._worker.run(order, report).model_dump_json(), "done": True}
+        return {"reply": self._worker.run(order, report).model_dump_json(), "draining": is_draining(), "done": True}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True
@@ -58,7 +59,11 @@ class _WarmPool(FIFOScheduler):
         self._size = 0
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        self._cache, self._key = tune_controller._tune_controller._actor_cache, trial.placement_group_factory
+        controller = tune_controller._tune_controller
+        if self._cache is None:  # a worker whose node is terminating is let go, so that the next starts elsewhere
+            keep = controller._maybe_cache_trial_actor
+            controller._maybe_cache_trial_actor = lambda done: not done.last_result.get("draining") and keep(done)
+        self._cache, self._key = controller._actor_cache, trial.placement_group_factory
         self._cache._may_keep_one = False
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
