@@ -58,6 +58,16 @@ def test_a_wall_time_budget_is_used_and_kept(recipe, workers):
     assert 0.75 * 360 < history.seconds <= 360
 
 
+def test_repeats_that_run_slowly_are_given_up_at_the_deadline():
+    class SlowingDown(Curves):
+        def epoch(self, trial, number):
+            return super().epoch(trial, number).model_copy(update={"seconds": 3 if trial.stage == "confirm" else 1})
+
+    history = run(SlowingDown(), recipe="random", budget="10m", confirm_seeds=3)
+    assert history.seconds <= 600
+    assert 2 <= sum(trial.evaluation is not None for trial in history.trials.values()) < 6
+
+
 def test_the_first_cut_waits_until_scores_leave_zero():
     history = run(Curves(silent_until=9), recipe="asha")
     cut = [trial for trial in history.searched if trial.state == "cut"]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 Words = Annotated[list[str] | None, typer.Argument(metavar="[JOB.yaml] [key=value ...]", show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
 
-_DEMO = ("epochs=16", "imgsz=64", "budget=12", "confirm_seeds=3", "nbs=16", "close_mosaic=2", "name=demo")
+_DEMO = ("epochs=12", "imgsz=64", "budget=20", "confirm_seeds=4", "nbs=16", "close_mosaic=2", "name=demo")
 
 
 def run(

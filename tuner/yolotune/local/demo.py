@@ -18,7 +18,7 @@ def demo_inputs(out: Path) -> tuple[Path, Path]:
             raise InputError(f"--out: {out} cannot be written to ({error.strerror}). Use another folder.") from None
         with tempfile.TemporaryDirectory(dir=out) as scratch:
             made = Path(scratch, "shapes")
-            make_dataset(made, "detect", train=160, val=48, test=96, size=64)
+            make_dataset(made, "detect", train=160, val=64, test=96, size=64)
             (made / "pico.yaml").write_bytes(files("yolotune").joinpath("training/ultralytics/pico.yaml").read_bytes())
             made.rename(folder)
     return folder / "data.yaml", folder / "pico.yaml"

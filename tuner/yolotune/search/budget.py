@@ -2,6 +2,7 @@
 
 import math
 
+from yolotune.domain.duration import duration
 from yolotune.domain.errors import InputError
 from yolotune.domain.history import History
 from yolotune.domain.job import Job, read_duration
@@ -9,8 +10,6 @@ from yolotune.domain.trial import BASELINE, CONFIRM
 
 _MARGIN = 1.15
 """On every estimate of time: settings differ in speed, and workers wait for one another."""
-_CLOSING_SECONDS = 5.0
-"""For the result files."""
 
 
 def confirm_seeds(job: Job, trainings: float) -> int:
@@ -31,13 +30,15 @@ def check_budget(job: Job, trainings: float) -> None:
 def trainings_within(job: Job, seconds: float, training_seconds: float, workers: int) -> float:
     """What a wall-time budget buys, when `seconds` of it remain."""
     seeds = confirm_seeds(job, seconds * workers / (training_seconds * _MARGIN))
-    reserve = _confirmation_seconds(2 * seeds, training_seconds, workers)
+    reserve = _confirmation_seconds(2 * seeds, training_seconds, workers) + _closing_seconds(
+        training_seconds / job.epochs
+    )
     one_training = training_seconds * _MARGIN
     if seconds < reserve + one_training:
         assert job.wall_seconds
         least = job.wall_seconds - seconds + reserve + one_training
         raise InputError(
-            f"budget: {job.budget} is too short. One full training takes about {training_seconds / 60:.1f} minutes "
+            f"budget: {job.budget} is too short. One full training takes about {duration(training_seconds)} "
             f"here, and the least that a job needs is a search and its confirmation. "
             f"Use budget={math.ceil(least / 60)}m or more, or fewer epochs."
         )
@@ -58,13 +59,20 @@ def search_allowance(history: History, workers: int) -> float:
 
 def search_seconds_left(history: History, workers: int) -> float:
     """Until a wall-time budget has only the confirmation's reserve left."""
-    if (wall := wall_seconds(history)) is None:
+    if wall_seconds(history) is None:
         return math.inf
     pace = training_seconds(history)
     if leader := history.leader():  # the winner's settings may train more slowly than the average
         pace = max(pace, leader.seconds / leader.epochs * history.setup.epochs)
     repeats = _repeats_to_start(history) + sum(trial.is_repeat for trial in history.pending.values())
-    return wall - history.seconds - _confirmation_seconds(repeats, pace, workers)
+    return seconds_left(history) - _confirmation_seconds(repeats, pace, workers)
+
+
+def seconds_left(history: History) -> float:
+    """Until a wall-time budget has only the time to score the repeats and write the results."""
+    if (wall := wall_seconds(history)) is None:
+        return math.inf
+    return wall - history.seconds - _closing_seconds(training_seconds(history) / history.setup.epochs)
 
 
 def wall_seconds(history: History) -> float | None:
@@ -85,4 +93,9 @@ def _repeats_to_start(history: History) -> int:
 
 
 def _confirmation_seconds(repeats: int, training_seconds: float, workers: int) -> float:
-    return math.ceil(repeats / workers) * training_seconds * _MARGIN + _CLOSING_SECONDS
+    return math.ceil(repeats / workers) * training_seconds * _MARGIN
+
+
+def _closing_seconds(epoch_seconds: float) -> float:
+    """The last epoch of a repeat that is given up, about as much again for scoring, and the result files."""
+    return 3 * epoch_seconds + 5

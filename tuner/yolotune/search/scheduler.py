@@ -57,11 +57,19 @@ def next_work(
 
 def must_yield(history: History, trial: Trial, workers: int) -> bool:
     """Whether a wall-time budget has no more room for this trial."""
-    return not trial.is_repeat and budget.search_seconds_left(history, workers) <= 0
+    return _is_out_of_time(history) if trial.is_repeat else budget.search_seconds_left(history, workers) <= 0
+
+
+def _is_out_of_time(history: History) -> bool:
+    """Repeats that outlast their reserve are given up, once there is one of each side to conclude from."""
+    return budget.seconds_left(history) <= 0 and bool(completed(history, "tuned") and completed(history, "baseline"))
 
 
 def _confirm(history: History) -> Decision | None:
-    return next_repeat(history, "tuned") or next_repeat(history, "baseline")
+    if not _is_out_of_time(history):
+        return next_repeat(history, "tuned") or next_repeat(history, "baseline")
+    stopped = [trial.number for trial in history.pending.values() if trial.state == "waiting"]
+    return TrialsCut(trials=stopped) if stopped else None
 
 
 def _search(history: History, workers: int) -> Event | None:
