@@ -99,8 +99,8 @@ def test_a_port_in_use_is_reported(service):
 
 
 @pytest.mark.parametrize("module", ["yolotune.client", "yolotune.local.run", "yolotune_server.serve"])
-def test_neither_the_client_nor_the_api_imports_torch_or_ray(module):
-    script = f"import sys, {module}; sys.exit(len({{'torch', 'ray', 'ultralytics'}} & set(sys.modules)))"
+def test_neither_the_client_nor_the_api_starts_with_a_heavy_library(module):
+    script = f"import sys, {module}; sys.exit(len({{'torch', 'ray', 'ultralytics', 'scipy.stats'}} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

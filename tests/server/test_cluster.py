@@ -155,40 +155,37 @@ def test_the_dashboard_is_read_only_and_for_those_allowed(lab, finished):
     assert request(lab, "admin", "GET", "/ray/worker/traceback?pid=1").status_code == 403
 
 
-def test_a_finished_job_takes_more_budget(lab, finished):
-    lab.ada.extend(finished.id, 7)
-    assert lab.ada.wait(finished.id).trials > finished.result.trials
-
-
-def test_a_small_job_starts_behind_a_huge_one_and_gpus_are_freed(lab):
-    huge = lab.ada.submit(**lab.job, epochs=100_000, budget=1000, patience=0).id
-    until(lambda: len(training(lab.ada, huge)) == 2)  # alone, it has the whole cluster
-
+def test_a_small_job_given_more_budget_runs_behind_a_huge_one_and_gpus_are_freed(lab, finished):
     source = open_store(f"s3://{BUCKET}/open/shapes")
     for path in (path for path in lab.job["data"].parent.rglob("*") if path.is_file()):
         source.upload(str(path.relative_to(lab.job["data"].parent)), path)
-    small = lab.bob.submit(**lab.job | {"data": f"{source.address}/data.yaml"}, epochs=1, budget=3).id
-    assert lab.bob.wait(small).trials == 1
-    assert lab.ada.status(huge).state == "running"
+    huge = lab.bob.submit(
+        **lab.job | {"data": f"{source.address}/data.yaml"}, epochs=100_000, budget=1000, patience=0
+    ).id
+    until(lambda: len(training(lab.bob, huge)) == 2)  # alone, it has the whole cluster
 
-    lab.admin.admin.set_user("ada", max_gpus=0)
-    until(lambda: "limit of 0 GPUs" in str(lab.ada.status(huge).waiting) and not reserved_by_ray(lab))
-    lab.admin.admin.set_user("ada", max_gpus=1)
-    until(lambda: training(lab.ada, huge))
+    lab.ada.extend(finished.id, 6)
+    assert lab.ada.wait(finished.id).trials > finished.result.trials
+    assert lab.bob.status(huge).state == "running"
 
-    lab.ada.pause(huge)
-    until(lambda: lab.ada.status(huge).state == "paused" and not reserved_by_ray(lab))
-    kept = sum(row["epochs_trained"] for row in lab.ada.trials(huge))
-    assert kept == lab.ada.status(huge).status.progress.spent_epochs > 0 and not drivers_of(lab, huge)
-    lab.ada.resume(huge)
-    until(lambda: training(lab.ada, huge) and lab.ada.status(huge).status.progress.spent_epochs > kept)
+    lab.admin.admin.set_user("bob", max_gpus=0)
+    until(lambda: "limit of 0 GPUs" in str(lab.bob.status(huge).waiting) and not reserved_by_ray(lab))
+    lab.admin.admin.set_user("bob", max_gpus=1)
+    until(lambda: training(lab.bob, huge))
 
-    lab.ada.cancel(huge)
-    until(lambda: lab.ada.status(huge).ended and not reserved_by_ray(lab))
-    assert lab.ada.status(huge).state == "cancelled"
+    lab.bob.pause(huge)
+    until(lambda: lab.bob.status(huge).state == "paused" and not reserved_by_ray(lab))
+    kept = sum(row["epochs_trained"] for row in lab.bob.trials(huge))
+    assert kept == lab.bob.status(huge).status.progress.spent_epochs > 0 and not drivers_of(lab, huge)
+    lab.bob.resume(huge)
+    until(lambda: training(lab.bob, huge) and lab.bob.status(huge).status.progress.spent_epochs > kept)
+
+    lab.bob.cancel(huge)
+    until(lambda: lab.bob.status(huge).ended and not reserved_by_ray(lab))
+    assert lab.bob.status(huge).state == "cancelled"
     assert not list(lab.store.list(StoredJob(lab.store, huge).checkpoints))
-    lab.admin.admin.set_user("ada", max_gpus=None)
-    lab.ada.delete(huge)
+    lab.admin.admin.set_user("bob", max_gpus=None)
+    lab.bob.delete(huge)
     assert not list(lab.store.list(StoredJob(lab.store, huge).folder))
 
 
@@ -213,7 +210,7 @@ def test_replicas_that_race_on_a_key_make_one_job(lab):
 
 
 def test_a_job_survives_the_loss_of_the_api_its_driver_a_node_and_s3(lab):
-    job = lab.ada.submit(**lab.job, epochs=10, budget=7, confirm_seeds=1, patience=0).id
+    job = lab.ada.submit(**lab.job, epochs=8, budget=7, confirm_seeds=1, patience=0).id
     for replica in lab.replicas:
         replica.kill()
     for replica in lab.replicas:
@@ -230,12 +227,12 @@ def test_a_job_survives_the_loss_of_the_api_its_driver_a_node_and_s3(lab):
     until(lambda: not lab.replicas[0].is_ready())
     lab.s3.start()
 
-    assert lab.ada.wait(job).spent.epochs == 70
+    assert lab.ada.wait(job).spent.epochs == 56
     events = events_of(lab, job)
     kinds = Counter(type(event) for event in events)
     assert events[: len(recorded)] == recorded and kinds[JobSucceeded] == 1 and kinds[DriverStarted] >= 2
     epochs = [(e.trial, epoch.epoch) for e in events if isinstance(e, SegmentFinished) for epoch in e.epochs]
-    assert len(epochs) == len(set(epochs)) == 70
+    assert len(epochs) == len(set(epochs)) == 56
     until(lambda: not drivers_of(lab, job) and not reserved_by_ray(lab))
 
 

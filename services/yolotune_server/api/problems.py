@@ -60,6 +60,7 @@ async def answer(request: Request, error: Exception) -> JSONResponse:
             return problem(status, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else None)
         case RequestValidationError():
             lines = str(explain(cast(ValidationError, error)))  # both have the same `errors()`
+            lines = lines.replace(".[key]: ", ": ")  # how pydantic places a fault in a dictionary's key
             return problem(422, re.sub(r"^(body|query|path|header)\.|^body: (?=\S+ is not a s)", "", lines, flags=re.M))
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)

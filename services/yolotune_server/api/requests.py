@@ -5,6 +5,7 @@ from typing import Annotated, Any, cast
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic_core import from_json
@@ -81,9 +82,13 @@ class _Route(APIRoute):
 
         async def handle_json(request: Request) -> Response:
             request = BoundedRequest(request.scope, request.receive)
-            await request.json()  # here, because FastAPI would replace our errors with its own
-            if "json" not in request.headers.get("content-type", ""):
-                raise InputError("Content-Type: the body is JSON, so send application/json.")
+            try:
+                await request.json()  # here, because FastAPI would replace our errors with its own
+                if "json" not in request.headers.get("content-type", ""):
+                    raise InputError("Content-Type: the body is JSON, so send application/json.")
+            except InputError:  # a missing token is the first thing to be told
+                await run_in_threadpool(signed_in, request, await _service(request), await _bearer(request))
+                raise
             return await handle(request)
 
         return handle_json if self.body_field else handle

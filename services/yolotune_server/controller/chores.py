@@ -11,6 +11,7 @@ import structlog
 from yolotune.domain.errors import InputError
 from yolotune.domain.result import Result
 from yolotune.store.jobs import StoredJob
+from yolotune.store.protocol import StoreError
 from yolotune_server.controller.lease import Lease
 from yolotune_server.records.tables import Change, JobRecord, Tables
 from yolotune_server.records.trash import delete_folder, empty_trash
@@ -75,6 +76,8 @@ class Chores:
     def _copy_dataset(self, record: JobRecord) -> None:
         try:
             upload = self._service.sources.copy(record.owner, record.job.data)
+        except StoreError:  # our own store's; the chore comes round again
+            raise
         except Exception as error:  # trying again would copy it all again, for ever
             if not isinstance(error, InputError):
                 log.exception("copy failed", job=record.id)
@@ -93,7 +96,7 @@ class Chores:
     def _set(self, record: JobRecord, **fields: object) -> None:
         def decide(tables: Tables) -> Change | None:
             latest = tables.jobs.get(record.id)
-            if latest is None or ("outcome" in fields and latest.wish != record.wish):
+            if latest is None or ("outcome" in fields and (latest.outcome or latest.wish != record.wish)):
                 return None
             return Change.of_job(latest, **fields)
 

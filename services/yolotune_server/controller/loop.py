@@ -1,7 +1,6 @@
 """Twice a second, brings Ray in line with the records. It keeps nothing that another replica could not rebuild."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -20,6 +19,7 @@ from yolotune_server.controller.cluster import Cluster, RayError
 from yolotune_server.controller.lease import Lease
 from yolotune_server.controller.schedule import Order, schedule
 from yolotune_server.controller.shares import Room, total
+from yolotune_server.controller.watchdog import Watchdog
 from yolotune_server.records.bulletin import Bulletin, Standing
 from yolotune_server.records.tables import Change, JobRecord, Tables
 from yolotune_server.service.whole import Service
@@ -28,8 +28,6 @@ log = structlog.get_logger(__name__)
 
 _TICK_SECONDS = 0.5
 _HEARTBEAT = timedelta(seconds=3)
-_GRACE_SECONDS = 30
-"""For a driver that has been cancelled, or has said its last word, to exit by itself."""
 
 
 class Controller:
@@ -37,7 +35,7 @@ class Controller:
         self._service, self._cluster = service, cluster
         self._lease = Lease(service.registry, service.board)
         self._chores = Chores(service, self._lease)
-        self._overdue: dict[tuple[str, int], float] = {}
+        self._watchdog = Watchdog()
         self.is_leader = False
 
     def run(self, stop: threading.Event) -> None:
@@ -103,20 +101,19 @@ class Controller:
                 raise
             submission = None
         if submission is None and not word and record.wish == "run":
+            self._watchdog.forget(record)  # a new head starts the same attempt again
             stored.write(self._launch(record))
             self._cluster.submit(record, stored.store.address)
             log.info("driver submitted", job=record.id, attempt=record.attempt)
         elif submission is None or submission.has_ended:
             self._close_attempt(record, submission.message if submission else "Ray lost it.")
-        elif word or record.wish == "cancel":
-            since = self._overdue.setdefault((record.id, record.attempt), time.monotonic())
-            if time.monotonic() - since > _GRACE_SECONDS:
-                self._cluster.stop(record)
+        elif self._watchdog.must_stop(record, status, control):
+            self._cluster.stop(record)
 
     def _close_attempt(self, record: JobRecord, cause: str) -> None:
         status = self._status(record)  # its last word may have come since the tick began
+        cause = self._watchdog.forget(record) or cause
         ended = self._update(record, lambda latest: after_attempt(latest, status, cause, datetime.now(UTC)))
-        self._overdue.pop((record.id, record.attempt), None)
         self._chores.start(f"measure {record.id} {record.attempt}", partial(self._chores.measure, record))
         if ended:
             crash = {"cause": cause} if ended.crashes else {}

@@ -40,7 +40,7 @@ def screened(job: Job, settings: ServerSettings) -> Job:
             f"model: {job.model!r:.100} is neither a name such as yolo11n.pt nor an uploaded model's id, and the "
             "service reads no paths. Upload it with POST /v1/models, as yolotune submit does."
         )
-    for model in [*job.searched_models, *(str(start["model"]) for start in job.warm_start if "model" in start)]:
+    for model in job.searched_models:  # a warm start can only choose among these
         if model != job.model and not _PUBLISHED_MODEL.fullmatch(model):
             raise InputError(
                 f"space.model: {model!r:.100} is neither a name such as yolo11n.pt nor the job's own model, and the "

@@ -154,6 +154,8 @@ class Jobs:
 
     def _detail(self, caller: Caller, record: JobRecord) -> JobDetail:
         status = StoredJob(self._store, record.id).read(Status) if record.attempt else None
+        if status and record.has_driver and status.attempt != record.attempt:  # the last driver's word is over
+            status = Status(attempt=status.attempt, progress=status.progress)
         return detail_of(record, self._board.latest, status, caller.sees_dashboard)
 
 

@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from functools import lru_cache
 from itertools import islice
 from typing import BinaryIO
@@ -12,7 +14,7 @@ from yolotune.domain.record import Config
 from yolotune.domain.views import Artifact, Page
 from yolotune.report.trials import trial_rows
 from yolotune.store.jobs import StoredJob
-from yolotune.store.journal import Batch
+from yolotune.store.journal import Batch, Journal
 from yolotune.store.protocol import Entry, Store
 from yolotune_server.records.tables import JobRecord
 from yolotune_server.service.paging import Window
@@ -20,6 +22,24 @@ from yolotune_server.service.refusals import ConflictError, NotFoundError
 
 _HISTORIES_KEPT = 4
 _MOST_BATCHES = 200
+_READ_AHEAD = 16
+
+
+class _ReadAhead(Journal):
+    """A long journal is thousands of small objects, so several are asked for at once. No news costs one read."""
+
+    def __init__(self, stored: StoredJob) -> None:
+        super().__init__(stored.store, f"{stored.folder}/journal")
+
+    def batches(self, after: int = 0) -> Iterator[Batch]:
+        following, count = super().batches, 1
+        with ThreadPoolExecutor(_READ_AHEAD) as pool:
+            while True:
+                for batch in pool.map(lambda number: next(following(number), None), range(after, after + count)):
+                    if batch is None:
+                        return
+                    yield batch
+                after, count = after + count, min(2 * count, _READ_AHEAD)
 
 
 class _Reader:
@@ -27,7 +47,7 @@ class _Reader:
 
     def __init__(self, stored: StoredJob) -> None:
         self.lock = threading.Lock()
-        self.journal = stored.journal()
+        self.journal = _ReadAhead(stored)
         self.history: History | None = None
 
 
@@ -46,18 +66,22 @@ class Outputs:
             try:
                 reader.history = reader.journal.read(reader.history)
             except Exception:  # the journal has moved past batches that our history may lack
-                reader.journal, reader.history = StoredJob(self._store, record.id).journal(), None
+                reader.journal, reader.history = _ReadAhead(StoredJob(self._store, record.id)), None
                 raise
             yield reader.history
 
     def trials(self, record: JobRecord, window: Window) -> Page[Config]:
         with self.history(record) as history:
-            rows = trial_rows(history) if history else []
-        return window.cut(rows, lambda row: f"{row['trial']:09}", dict)
+            if history is None:
+                return Page(items=[], next=None)
+            numbers = window.cut(history.trials, lambda number: f"{number:09}", int)
+            shown = copy(history)  # the same columns, and only this page's rows
+            shown.trials = {number: history.trials[number] for number in numbers.items}
+            return Page(items=trial_rows(shown), next=numbers.next)
 
     def batches(self, record: JobRecord, after: int) -> list[Batch]:
         """The next few."""
-        return list(islice(StoredJob(self._store, record.id).journal().batches(after), _MOST_BATCHES))
+        return list(islice(_ReadAhead(StoredJob(self._store, record.id)).batches(after), _MOST_BATCHES))
 
     def log_pieces(self, record: JobRecord, after: str = "") -> list[str]:
         """Their names, in order."""

@@ -18,9 +18,10 @@ def test_every_route_but_the_probes_needs_a_token(api):
         for path, methods in paths.items()
         for method in methods
         for client in (TestClient(api.app), api.client("wrong"))
-        if client.request(method, re.sub(r"{\w+}", "x", path), json={}).status_code != 401
+        if client.request(method, re.sub(r"{\w+}", "x", path)).status_code != 401
     }
     assert open_to_all == {"/healthz", "/readyz"}
+    assert TestClient(api.app).post("/v1/jobs", json={}).status_code == 401
 
 
 def test_a_token_is_stored_hashed_and_can_be_revoked_from_another_replica(api):

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.server.rows import DATASET, give_dataset, set_job
+from tests.server.rows import DATASET, driver_status, give_dataset, set_job
+from yolotune.store.jobs import StoredJob
 
 
 @pytest.fixture(autouse=True)
@@ -37,13 +38,13 @@ def test_a_submitted_job_is_queued_and_says_why(api):
         ({"data": "e" * 64}, "data"),
         ({"model": "../best.pt"}, "model"),
         ({"space": {"model": ["yolo11n.pt", "../best.pt"]}}, "space.model"),
-        ({"warm_start": [{"model": "/srv/best.pt"}]}, "space.model"),
-        ({"warm_start": ["/srv/trials.csv"]}, "warm_start"),
+        ({"warm_start": ["/srv/trials.csv"]}, "warm_start.0"),
         ({"model": "best.pt"}, "model"),
         ({"model": DATASET}, "model"),
         ({"train": {"project": "/srv"}}, "train.project"),
         ({"train": {"pretrained": "/srv/other.pt"}}, "train.pretrained"),
         ({"space": {"cfg": {"choices": ["a.yaml"]}}}, "space.cfg"),
+        ({"limits": {"speed": 1}}, "limits.speed"),
         ({"train": {"device": 0}}, "train.device"),
         ({"train": {"verbose": [[[[[[[[[1]]]]]]]]]}}, "train"),
         ({"resources": {"cpus": 1e-9}}, "resources.cpus"),
@@ -135,6 +136,14 @@ def test_a_budget_can_only_grow(api):
     for _ in range(2):
         job = api.ada.post(f"/v1/jobs/{job_id}/extend", json={"budget": 30}).json()
         assert (job["state"], job["job"]["budget"]) == ("queued", 30)
+
+
+def test_a_continued_job_does_not_show_its_last_drivers_end(api):
+    job_id = submit(api.ada).json()["id"]
+    StoredJob(api.service.store, job_id).write(driver_status(1, 5.0, state="failed", error="Out of disk."))
+    set_job(api.service, job_id, has_driver=True, attempt=2)
+    status = api.ada.get(f"/v1/jobs/{job_id}").json()["status"]
+    assert (status["state"], status["error"], status["progress"]["worker_seconds"]) == ("running", None, 5)
 
 
 def test_a_dataset_stays_while_a_job_needs_it(api):

@@ -9,8 +9,22 @@ import pytest
 import yaml
 
 from tests.models import HEADS, tiny_model
+from yolotune.data.synthetic import make_dataset
 from yolotune.domain.errors import InputError
 from yolotune_server.service.model_files import check_model_file
+
+SAVING = """
+import shutil, sys, ultralytics
+ultralytics.settings.update(mlflow=False, tensorboard=False)
+for name in sys.argv[1:]:
+    ultralytics.YOLO(name).save(name + ".pt")
+for name, data in {}.items():
+    model = ultralytics.YOLO(name)
+    model.add_callback("on_model_save", lambda run: shutil.copy(run.last, run.wdir / "with-optimizer.pt"))
+    model.train(data=data, epochs=1, imgsz=32, nbs=4, batch=4, plots=False, device="cpu", project=name + "-runs")
+    for path in model.trainer.wdir.iterdir():
+        ultralytics.YOLO(path)
+"""
 
 
 class Calls:
@@ -33,12 +47,20 @@ def checkpoint(folder, *pickles, prefix=b""):
 
 
 def test_weights_that_ultralytics_saves_pass(tmp_path):
-    script = "import sys, ultralytics\nfor name in sys.argv[1:]: ultralytics.YOLO(name).save(name + '.pt')"
+    datasets = {str(tiny_model(tmp_path, task)): task for task in ("detect", "classify")}
+    script = SAVING.format(
+        {name: str(make_dataset(tmp_path / task, task, train=8, val=4, size=32)) for name, task in datasets.items()}
+    )
     models = [str(tiny_model(tmp_path, task)) for task in HEADS] + ["yolo11n.yaml", "yolo26n-seg.yaml"]
-    environment = {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(tmp_path)}
+    environment = {"YOLO_OFFLINE": "true", "OMP_NUM_THREADS": "1", "YOLO_CONFIG_DIR": str(tmp_path)}
+    environment["ULTRALYTICS_SAFE_LOAD"] = "1"  # the second guard must load them too
+    (tmp_path / "Ultralytics").mkdir()
+    (tmp_path / "Ultralytics/Arial.ttf").touch()  # or it is downloaded
     subprocess.run([sys.executable, "-c", script, *models], cwd=tmp_path, env=environment, check=True)
-    for name in models:
-        check_model_file(tmp_path / f"{name}.pt", "best.pt")
+    saved = list(tmp_path.rglob("*.pt"))
+    assert len(saved) == len(models) + 3 * len(datasets)
+    for path in saved:
+        check_model_file(path, path.name)
 
 
 def test_every_model_yaml_that_ultralytics_ships_passes():

@@ -133,9 +133,12 @@ def uploads(as_json: AsJson = False) -> None:
     print_table(("Id", "Kind", "Name", "Owner", "Size"), rows)
 
 
-def delete(some_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+def delete(
+    some_id: Annotated[str, typer.Argument(metavar="ID")],
+    owner: Annotated[str | None, typer.Option(help="For an administrator: whose dataset or model it is.")] = None,
+) -> None:
     """Delete a job with its results, a dataset or a model from the service."""
-    connect().delete(some_id)
+    connect().delete(some_id, owner)
 
 
 COMMANDS = (submit, jobs, status, watch, logs, pause, resume, cancel, extend, download, uploads, delete)

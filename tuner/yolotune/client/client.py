@@ -63,7 +63,7 @@ class Client:
         job = job_from_keywords((job.model_dump() if job else {}) | settings)
         check_recipe(job)  # before a long upload
         if job.model and (Path(job.model).expanduser().is_file() or Path(job.model).name != job.model):
-            job = job.model_copy(update={"model": self.upload_model(job.model).id})
+            job = job.with_models({job.model: self.upload_model(job.model).id})
         if not (job.data.startswith("s3://") or re.fullmatch(UPLOAD_ID, job.data)):
             job = job.model_copy(update={"data": self.upload_dataset(job.data).id})
         headers = {"Idempotency-Key": uuid.uuid4().hex}
@@ -141,15 +141,15 @@ class Client:
             fetch_results(self._connection, self.status(job_id), folder, inputs, report)
         return folder
 
-    def delete(self, some_id: str) -> None:
-        """A job with its files, a dataset or a model."""
+    def delete(self, some_id: str, owner: str | None = None) -> None:
+        """A job with its files, a dataset or a model. An administrator names the `owner` of another's upload."""
         if not re.fullmatch(UPLOAD_ID, some_id):
             kind = "jobs"
         elif any(model.id == some_id for model in self.models()):
             kind = "models"
         else:
             kind = "datasets"
-        self._connection.call("DELETE", path_of(kind, some_id))
+        self._connection.call("DELETE", path_of(kind, some_id), params={"owner": owner} if owner else None)
 
     def upload_dataset(self, data: Place) -> DatasetView:
         if not os.fspath(data):

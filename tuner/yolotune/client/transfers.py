@@ -68,23 +68,35 @@ def _make_repeatable(connection: Connection, detail: JobDetail, out: Path, repor
     """The settings name the model and the dataset by their ids, which mean nothing to `yolo train`."""
     from yolotune.local.run import point_settings_at_data
 
-    model = detail.job.model
+    job, model = detail.job, detail.job.model
     try:
         if model and re.fullmatch(UPLOAD_ID, model):
             asked = connection.call("GET", path_of("models", model), params={"owner": detail.owner})
             path = out / "model" / model[:12] / Path(str(UploadView.model_validate_json(asked.content).name)).name
             _fetch(connection, path_of("jobs", detail.id, "inputs", "model"), path, report)
-            model = str(path)
+            job = job.with_models({model: str(path)})
+            _rename_model(out / _SETTINGS, model, str(path))
         with _scratch() as scratch:
             if not (data := _unchanged_origin(str(detail.dataset), report)):
                 data = str(scratch / "dataset")
                 _fetch(connection, path_of("jobs", detail.id, "inputs", "dataset"), Path(data), report)
-            point_settings_at_data(detail.job.model_copy(update={"data": data, "model": model}), out)
+            point_settings_at_data(job.model_copy(update={"data": data}), out)
     except AbsentError:
         raise InputError(
             f"The results are in {out}, but the job's dataset or model has been deleted from the service. "
             f"Set data: and model: in {_SETTINGS} to your own copies, and use --no-inputs next time."
         ) from None
+
+
+def _rename_model(file: Path, upload_id: str, path: str) -> None:
+    """Where models were searched, the winner may be another, which keeps its name."""
+    import yaml
+
+    from yolotune.report.files import settings_yaml
+
+    settings = yaml.safe_load(file.read_bytes())
+    if settings["model"] == upload_id:
+        file.write_bytes(settings_yaml(settings | {"model": path}))
 
 
 def _unchanged_origin(dataset_id: str, report: Report) -> str | None:
