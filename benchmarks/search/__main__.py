@@ -22,10 +22,12 @@ def _arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--curves", type=Path, nargs="+", required=True, help="parquet files")
     add("--seeds", type=int, default=10)
-    add("--slow-seeds", type=int, default=2, help="at most this many for research, which is by far the slowest")
+    add("--our-seeds", type=int, help="if not the same; each of our budgets is a run of its own")
+    add("--slow-seeds", type=int, default=1, help="at most this many for research, which is by far the slowest")
     add("--budgets", type=float, nargs="+", default=[1, 1.5, 2.5, 4, 5, 7, 10, REFERENCE])
     add("--workers", type=int, default=1, help="simulated")
     add("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    add("--held-out", action="store_true", help="only the tasks on which no design was chosen")
     add("--job", type=json.loads, default={}, help='changes to our job, as in \'{"options": {"eta": 4}}\'')
     add("--processes", type=int, default=os.cpu_count())
     add("--cache", type=Path, default=Settings().cache / "benchmarks", help="keeps the peers' runs, never ours")
@@ -50,7 +52,7 @@ def _run(name: str, task: Task, seed: int, given: argparse.Namespace) -> list[fl
 def _measure(tasks: list[Task], given: argparse.Namespace) -> Regrets:
     regrets = {}
     for name in [OURS, *given.peers]:
-        seeds = min(given.seeds, given.slow_seeds) if name == "research" else given.seeds
+        seeds = {OURS: given.our_seeds, "research": min(given.seeds, given.slow_seeds)}.get(name) or given.seeds
         Console(stderr=True).print(f"{name}: {len(tasks)} tasks, {seeds} seeds")
         runs = Parallel(given.processes)(delayed(_run)(name, t, seed, given) for t in tasks for seed in range(seeds))
         regrets[name] = np.reshape(runs, (len(tasks), seeds, -1))
@@ -71,9 +73,12 @@ def _show(title: str, summary: dict, budgets: list[float]) -> None:
 def main() -> None:
     given = _arguments()
     tables = {file.stem: read_tasks(file) for file in given.curves}
-    tasks = [task for table in tables.values() for task in table]
+    unseen = [task for table in tables.values() for task in held_out(table)]
+    tasks = unseen if given.held_out else [task for table in tables.values() for task in table]
+    if not tasks:
+        raise SystemExit("--curves: there are no such tasks.")
     regrets = _measure(tasks, given)
-    groups = tables | {"held out": [task for table in tables.values() for task in held_out(table)], "all": tasks}
+    groups = tables | {"held out": unseen, "all": tasks}
     summaries = {}
     for title, group in groups.items():
         if rows := [row for row, task in enumerate(tasks) if any(task is member for member in group)]:
@@ -81,7 +86,7 @@ def main() -> None:
             if title != "all" or len(tables) > 1:
                 _show(title, summaries[title], given.budgets)
     if given.plot:
-        plot({title: summaries[title] for title in tables}, given.budgets, given.plot)
+        plot({title: summaries[title] for title in tables if title in summaries}, given.budgets, given.plot)
     if given.json:
         raw = {name: runs.tolist() for name, runs in regrets.items()}
         facts = {"budgets": given.budgets, "workers": given.workers, "tasks": [task.name for task in tasks]}

@@ -41,7 +41,15 @@ def run_ours(task: Task, seed: int, budget: float, workers: int = 1, **settings)
     return float(task.regret(simulated_job(task, seed, budget, workers, **settings).winner.best))
 
 
-def simulated_job(task: Task, seed: int, budget: float, workers=1, priors=(), observe=None, **settings) -> History:
+def simulated_job(task: Task, seed: int, budget: float, workers: int = 1, **settings) -> History:
+    history = planned_job(task, seed, budget, **settings)
+    simulate(history, _TableWorld(task), workers)
+    if sum(trial.spent for trial in history.searched) > budget * task.epochs:
+        raise RuntimeError("The search exceeded its budget.")
+    return history
+
+
+def planned_job(task: Task, seed: int, budget: float, priors=(), **settings) -> History:
     job = Job(
         data=task.name,
         epochs=task.epochs,
@@ -63,7 +71,4 @@ def simulated_job(task: Task, seed: int, budget: float, workers=1, priors=(), ob
     )
     history = History(JobCreated(job=job, setup=setup, model_digest="", model_name=""))
     history.apply(Planned(plan=make_plan(job, setup.pretrained, job.budget)))
-    simulate(history, _TableWorld(task), workers, observe)
-    if sum(trial.spent for trial in history.searched) > budget * task.epochs:
-        raise RuntimeError("The search exceeded its budget.")
     return history

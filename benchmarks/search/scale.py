@@ -6,9 +6,10 @@ import time
 
 import numpy as np
 
-from benchmarks.search.ours import simulated_job
+from benchmarks.search.ours import planned_job, simulated_job
 from benchmarks.search.table import Task
-from yolotune.domain.events import TrialCreated
+from yolotune.domain.events import SegmentFinished, TrialCreated
+from yolotune.domain.measurements import Epoch
 from yolotune.search.samplers.table import SEARCHERS
 from yolotune.search.scheduler import next_work
 
@@ -23,27 +24,27 @@ def _bowl() -> Task:
 
 def _decision_seconds(task: Task, searcher: str) -> float:
     """The slowest of five, the ladder's bookkeeping included, after 1,000 random trials."""
-    events = []
-    history = simulated_job(task, 0, 300, recipe="asha", observe=events.append)
-    end = [index for index, event in enumerate(events) if isinstance(event, TrialCreated)][1001]
-    job = history.job.model_copy(update={"recipe": "asha-bo", "options": {"searcher": searcher}})
-    early = type(history)(history.created.model_copy(update={"job": job}))
-    early.plan = history.plan
-    for event in events[:end]:
-        early.apply(event)
+    history = planned_job(task, 0, 300, options={"searcher": searcher})
+    for number, (point, curve) in enumerate(zip(task.points[:1000].tolist(), task.curves, strict=False), 1):
+        config = history.setup.space.decode(point)
+        history.apply(TrialCreated(trial=number, stage="screen", config=config, seed=0, target=4))
+        epochs = [Epoch(epoch=epoch, objective=value) for epoch, value in enumerate(curve[:4], 1)]
+        history.apply(SegmentFinished(trial=number, outcome="paused", epochs=epochs))
     seconds = []
-    for _ in range(6):
+    for _ in range(7):
         began = time.process_time()
-        next_work(early, early.apply, workers=64)
+        next_work(history, history.apply, workers=64)
         seconds.append(time.process_time() - began)
-    return max(seconds[1:])  # the first imports the sampler's library
+    assert len(history.searched) == 1006
+    return max(seconds[2:])  # the first starts the baseline, and the second imports the sampler's library
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--budgets", type=float, nargs="+", default=[1000], help="for the 64 workers")
+    parser.add_argument("--budgets", type=float, nargs="+", default=[640], help="for the 64 workers")
     given, task = parser.parse_args(), _bowl()
     figures = {f"decision_seconds_{name}": _decision_seconds(task, name) for name in SEARCHERS}
+    print(figures, flush=True)
     for budget in given.budgets:
         history = simulated_job(task, 0, budget, workers=64, options={"first_rung": 12})
         figures[f"workers_64_budget_{budget:g}"] = {

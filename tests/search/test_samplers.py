@@ -118,8 +118,8 @@ def test_failed_trials_are_never_promoted(searcher):
 def test_a_pending_trial_turns_the_gaussian_process_elsewhere():
     space = Space(dimensions={"x": [0, 1]})
     scored = [({"x": x}, -abs(x - 0.5)) for x in (0.0, 0.05, 0.1, 0.15, 0.85, 0.9, 0.95, 1.0)]
-    alone = first(MODELS["gp"], Evidence(scored, []), space=space)
-    assert abs(first(MODELS["gp"], Evidence(scored, [alone]), space=space)["x"] - alone["x"]) > 0.05
+    alone = first(Searcher("gp"), Evidence(scored, []), space=space)
+    assert abs(first(Searcher("gp"), Evidence(scored, [alone]), space=space)["x"] - alone["x"]) > 0.05
 
 
 @pytest.mark.parametrize("space", [SPACE, Space(dimensions=SPACES["odd choices"])])

@@ -31,9 +31,11 @@ def test_listed_settings_are_tried_first_and_as_given(recipe):
 
 def test_the_users_own_space_and_fixed_settings_are_never_left():
     listed = [{"lr0": 0.3, "degrees": 10.0, "fliplr": 0.5}]
+    listed[0] |= {"model": "/srv/other.pt", "imgsz": 64}
     within = starting_points(Job(data="d", warm_start=listed, space=SPACE.dimensions), SPACE)
     assert within == [SPACE.priors[0] | {"lr0": 0.1}]
-    assert "fliplr" not in starting_points(Job(data="d", warm_start=listed, train={"fliplr": 0}), SPACE)[0]
+    (beyond,) = starting_points(Job(data="d", warm_start=listed, train={"fliplr": 0}), SPACE)
+    assert not {"fliplr", "model", "imgsz"} & set(beyond)
 
 
 def test_an_earlier_job_gives_its_best_trials(tmp_path):

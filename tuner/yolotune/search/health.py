@@ -22,7 +22,8 @@ def check_health(history: History) -> None:
         raise JobError(
             f"The baseline ran out of memory, so nothing can be compared with it. {_REMEDY['out_of_memory']}"
         )
-    if history.leader() is None and sum(trial.has_failed for trial in history.searched) >= _FAILURES:
+    has_leader = any(trial.curve and not trial.has_failed for trial in history.searched)
+    if not has_leader and sum(trial.has_failed for trial in history.searched) >= _FAILURES:
         raise all_failed(history)
     if any(abs(trial.best) >= ZERO for trial in history.trials.values() if trial.best is not None):
         return

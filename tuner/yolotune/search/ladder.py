@@ -9,21 +9,27 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from operator import attrgetter
 
 from yolotune.domain.events import TrialPromoted, TrialsCut
 from yolotune.domain.history import History
 from yolotune.domain.plan import PlanRow
 from yolotune.domain.trial import Trial
 from yolotune.domain.variant import Measure
-from yolotune.search.promotion import standings, survivors
+from yolotune.search.promotion import level, standings, survivors
 from yolotune.search.proposal import propose
 from yolotune.search.samplers.protocol import Sampler
 from yolotune.search.stages import Decision
 
 _WITNESSES = 4
 """How many trials must tie on the first rung before it moves."""
+_STEEPNESS = 0.75
+"""Epochs grow by eta to this power as trials thin by eta, which leaves more of the allowance to the first rung."""
 _FRONT = 4
 """How many points of a front are trained to the end, if half the allowance pays for them."""
+
+_Step = tuple[PlanRow, PlanRow, list[Trial]]
+"""A rung, the one above it, and the standings on it."""
 
 
 def rung_epochs(first: int, last: int, eta: float) -> list[int]:
@@ -35,7 +41,7 @@ def rung_epochs(first: int, last: int, eta: float) -> list[int]:
 @lru_cache(maxsize=64)
 def _plan(stage: str, first: int, last: int, allowance: int, eta: float, finalists: int) -> list[PlanRow]:
     """The widest ladder that the allowance pays for, less its top rungs if it would otherwise choose among few."""
-    stops = rung_epochs(first, last, eta)
+    stops = rung_epochs(first, last, eta**_STEEPNESS)
     finalists = max(1, min(finalists, allowance // (2 * last)))
 
     def ladder(width: int) -> list[PlanRow]:
@@ -71,7 +77,11 @@ class Ladder:
         rungs = self._rungs(self._first_cut(trials))
         if not rungs:
             return None
-        return self._cut(trials, rungs) or self._fill(history, rungs, left) or self._promote(trials, rungs, left)
+        ranks = [trials]
+        for rung in rungs[:-1]:
+            ranks.append(standings(sorted(ranks[-1], key=attrgetter("number")), rung.stop, self.pareto))
+        steps = list(zip(rungs, rungs[1:], ranks[1:], strict=False))
+        return self._cut(steps) or self._fill(history, rungs, left) or self._promote(trials, steps, left)
 
     def _rungs(self, first: int) -> list[PlanRow]:
         return _plan(self.name, first, self.epochs, self.allowance, self.eta, _FRONT if self.pareto else 1)
@@ -80,17 +90,15 @@ class Ladder:
         """Later than planned, for as long as the scores there cannot tell survivors from the worst."""
         epoch = self.first
         while epoch < min(self.epochs, self.allowance):
-            ranked = standings(trials, epoch)
-            places = math.ceil(len(ranked) / self.eta)
-            if len(ranked) < _WITNESSES or survivors(ranked, epoch, places) < len(ranked):
+            levels = sorted((level(trial, epoch) for trial in trials if trial.has_reached(epoch)), reverse=True)
+            if len(levels) < _WITNESSES or levels[math.ceil(len(levels) / self.eta) - 1] > levels[-1]:
                 break
             epoch = min(math.ceil(epoch * 1.5), self.epochs, self.allowance)
         return epoch
 
-    def _cut(self, trials: list[Trial], rungs: list[PlanRow]) -> Decision | None:
+    def _cut(self, steps: list[_Step]) -> Decision | None:
         """A rank can only fall, so a trial outside the places is cut at once, which frees its checkpoint."""
-        for rung, above in pairwise(rungs):
-            ranked = standings(trials, rung.stop, self.pareto)
+        for rung, above, ranked in steps:
             if cut := _paused_below(ranked[survivors(ranked, rung.stop, above.trials) :], above.stop):
                 return TrialsCut(trials=[trial.number for trial in cut])
         return None
@@ -106,15 +114,14 @@ class Ladder:
             return propose(history, self.name, self.sampler, first.stop)
         return None
 
-    def _promote(self, trials: list[Trial], rungs: list[PlanRow], left: int) -> Decision | None:
-        for rung, above in pairwise(rungs):
-            ranked = standings(trials, rung.stop, self.pareto)
+    def _promote(self, trials: list[Trial], steps: list[_Step], left: int) -> Decision | None:
+        for rung, above, ranked in steps:
             if any(trial.is_pending and trial.epochs < rung.stop for trial in trials):
                 places = above.trials * len(ranked) // max(rung.trials, len(ranked) + 1)
             else:
                 places = survivors(ranked, rung.stop, above.trials)
             for trial in _paused_below(ranked[:places], above.stop):
-                if rungs[-1].stop - trial.epochs <= left:  # however many tie, one can still reach the top
+                if steps[-1][1].stop - trial.epochs <= left:  # however many tie, one can still reach the top
                     return TrialPromoted(trial=trial.number, target=above.stop)
         return None
 

@@ -18,9 +18,9 @@ from yolotune.domain.space import Choice, Space
 from yolotune.search.samplers.cube import SPREAD, Points, around, encode, is_ordered, settle
 from yolotune.search.samplers.protocol import Evidence
 
-_ADDITIVE, _JOINT, _NOISE = 2.0, 0.5, 0.15
+_ADDITIVE, _JOINT, _NOISE = 5.0, 1.5, 0.3
 """Variances: of the settings' separate effects, of what they do together, and of a trial's luck."""
-_BUMPS = 7
+_BUMPS = 9
 """A setting's effect is a sum of this many bell curves along its range."""
 _REACH = 0.18
 """The joint effect's length scale, as a share of the cube's diagonal."""

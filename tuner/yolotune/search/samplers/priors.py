@@ -15,7 +15,7 @@ from yolotune.search.samplers.random import Random
 @dataclass(frozen=True)
 class PriorsFirst:
     model: Sampler
-    initial: int = 8
+    initial: int = 12
     """How many trials the model gets to learn from before it proposes."""
 
     def propose(self, space: Space, evidence: Evidence, rng: np.random.Generator) -> Iterator[Config]:
