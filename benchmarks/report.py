@@ -41,7 +41,7 @@ SPACE = Space(
     dimensions={"optimizer": ["SGD", "AdamW"], "lr0": {"low": 1e-4, "high": 1e-1, "log": True}}
     | {f"setting_{number}": [0.0, 1.0] for number in range(1, 19)}
 )
-TARGETS = {"report_seconds": 10, "report_mb": 8, "page_seconds": 2}
+TARGETS = {"report_seconds": 10, "report_mb": 8, "page_seconds": 2, "tables_seconds": 2}
 
 
 def made_up_job(trials: int) -> Iterator[tuple[float, list[events.Event]]]:

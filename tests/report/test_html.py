@@ -1,6 +1,9 @@
+import base64
 import csv
 from xml.etree import ElementTree
 
+import cv2
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 from plotly.graph_objects import Figure as PlotlyFigure
@@ -11,6 +14,7 @@ from tests.search.test_objectives import accuracy, job
 from tests.simulated import Curves, fold, opening, run
 from yolotune.domain.details import ClassScores, Details, Inspection, Sample, Shape
 from yolotune.domain.events import JobFailed
+from yolotune.domain.measurements import Epoch
 from yolotune.domain.space import Range, Space
 from yolotune.report.blocks import Figure, Text
 from yolotune.report.charts import plotly_spec
@@ -22,7 +26,7 @@ from yolotune.search.recipes import RECIPES
 NAMES = ["=1+1", "<b>cell</b>", "</script><i>x"]
 
 
-def inspections(classifier=False):
+def inspections(classifier=False, **changes):
     curve = {} if classifier else {"ap": 0.4, "ap50": 0.6, "curve": [1.0, 0.8, 0.0]}
     shape = Shape(category=1, outline=[] if classifier else [(0.1, 0.1), (0.5, 0.1), (0.5, 0.5)], confidence=0.9)
     details = Details(
@@ -38,12 +42,16 @@ def inspections(classifier=False):
         device="the CPU",
         samples=[Sample(name=NAMES[1], jpeg="", width=4, height=3, labels=[shape], predictions=[shape])],
     )
-    return dict.fromkeys(("baseline", "tuned"), Inspection(details=details))
+    return dict.fromkeys(("baseline", "tuned"), Inspection(details=details.model_copy(update=changes)))
 
 
 def blocks(history, found=None):
     parts = sections(history, conclude(history) if history.winner else None, found or {})
     return [block for section in parts for block in section.blocks]
+
+
+def figures(history, found=None):
+    return {block.title: block for block in blocks(history, found) if isinstance(block, Figure)}
 
 
 def texts(history, found=None):
@@ -59,18 +67,15 @@ def test_every_recipe_has_a_report(recipe):
 
 @pytest.mark.parametrize("classifier", [False, True])
 def test_plotly_accepts_every_figure(classifier):
-    figures = [
-        block for block in blocks(run(recipe="asha", budget=30), inspections(classifier)) if isinstance(block, Figure)
-    ]
-    assert all(PlotlyFigure(plotly_spec(figure)).data for figure in figures)
-    titles = {figure.title: figure for figure in figures}
+    titles = figures(run(recipe="asha", budget=30), inspections(classifier))
+    assert all(PlotlyFigure(plotly_spec(figure)).data for figure in titles.values())
     assert titles["Importance"].layout["yaxis"]["ticktext"][0] == "lr0"
     assert ("Precision and recall, all classes" in titles) != classifier
 
 
 def test_a_front_is_drawn_through_the_results_points():
     history = run(Curves(accuracy), **job(pareto="latency_ms", limits={"latency_ms": 3}))
-    (figure,) = [block for block in blocks(history) if getattr(block, "title", "") == "Pareto front"]
+    figure = figures(history)["Pareto front"]
     front = figure.traces[0]
     assert (front["x"], figure.traces[-1]["x"]) == ([1, 2, 3], [3, 3])
     assert front["y"] == pytest.approx([point.objective for point in conclude(history).front][::-1], abs=1e-4)
@@ -100,11 +105,44 @@ def test_an_edge_is_judged_on_the_scale_of_its_range():
     assert edge(Range(low=0, high=3, integer=True), 3) == "high"
 
 
-def test_the_report_stays_under_8_mb_at_5000_trials():
-    history = fold([event for _, batch in made_up_job(5000) for event in batch])
-    report = report_html(history, conclude(history), {})
-    assert "1 to 30 of 5006" in report
-    assert len(report.encode()) < 7_400_000  # the rest is for the sample pictures and the classes
+@pytest.mark.parametrize("trials", [5000, 10_000])
+def test_the_report_stays_under_8_mb_with_the_heaviest_pictures(trials):
+    history = fold([event for _, batch in made_up_job(trials) for event in batch])
+    random = np.random.default_rng(0)
+    noise = cv2.imencode(".jpg", random.integers(256, size=(420, 420, 3), dtype="u1"), [cv2.IMWRITE_JPEG_QUALITY, 80])
+    crowd = [Shape(category=1, outline=random.random((40, 2)).round(4).tolist(), confidence=0.9)] * 60
+    jpeg = base64.b64encode(noise[1].tobytes()).decode()
+    samples = [Sample(name="crowd", jpeg=jpeg, width=420, height=420, labels=crowd, predictions=crowd)] * 4
+    report = report_html(history, conclude(history), inspections(samples=samples))
+    assert len(report.encode()) < 8_000_000
+    assert report.count(jpeg) == 4
+    assert ("1 to 30 of 5006" if trials == 5000 else "of 10,006 rows") in report
+
+
+def test_tied_scores_are_called_a_tie():
+    history = run(Curves(lambda _: 0.0), recipe="random", budget=30, epochs=3)
+    assert "score 0.000 by epoch 3, so they cannot tell" in texts(history)
+    assert "Parallel coordinates" not in figures(history)
+
+
+def test_a_weak_agreement_is_poor_however_sure():
+    class Fickle(Curves):
+        def epoch(self, trial, number):
+            early, late = np.random.default_rng(trial.number).random(2)
+            return Epoch(epoch=number, objective=0.3 * early if number == 1 else 0.3 * early + late)
+
+    assert "Short runs ranked poorly" in texts(run(Fickle(), recipe="random", budget=200, epochs=2))
+
+
+def test_a_curve_of_one_epoch_is_visible():
+    curves = figures(run(recipe="random", budget=4, epochs=1))["Learning curves"]
+    assert all("markers" in trace["mode"] for trace in curves.traces)
+
+
+def test_confusion_shows_a_predicted_class_that_the_split_lacks():
+    found = inspections(classes=inspections()["tuned"].details.classes[:1], confusion=[(0, 2, 5)])
+    confusion = figures(run(recipe="random", budget=4), found)["Confusion, tuned"]
+    assert confusion.traces[0]["text"][0] == ["", "5", ""]
 
 
 def test_the_file_works_offline_and_names_stay_text(tmp_path):

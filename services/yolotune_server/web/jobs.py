@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Literal
 
@@ -10,17 +11,18 @@ from fastapi.responses import HTMLResponse
 
 from yolotune.domain.result import Result
 from yolotune.report import files
-from yolotune.report.html import sections
+from yolotune.report.html import body_in, report_body
 from yolotune.report.sections.trial import trial_blocks
 from yolotune.report.verdict import conclude
 from yolotune.store.jobs import StoredJob
+from yolotune.store.protocol import MissingObjectError
 from yolotune_server.api.downloads import download
 from yolotune_server.api.jobs import JobId
 from yolotune_server.api.requests import Paged, TheService
 from yolotune_server.service.jobs import find_job
 from yolotune_server.service.paging import Window
 from yolotune_server.service.refusals import NotFoundError
-from yolotune_server.web.pages import Visitor, go_to, new_router, page, render
+from yolotune_server.web.pages import Visitor, go_to, new_router, page
 
 router = new_router()
 
@@ -68,15 +70,20 @@ def _rendered(job_id: str) -> dict[object, str]:
 
 @router.get("/jobs/{id}/report")
 def job_report(service: TheService, caller: Visitor, id: JobId) -> Response:
-    with service.outputs.history(find_job(caller, id)) as history:
+    record, stored = find_job(caller, id), StoredJob(service.store, id)
+    if record.state == "succeeded":  # its driver has done the work
+        with suppress(MissingObjectError):
+            if body := body_in(stored.store.read(f"{stored.artifacts}/{files.REPORT}")):
+                return HTMLResponse(body)
+    with service.outputs.history(record) as history:
         if history is None or not history.trials:
-            return page("parts/report.html", sections=[])
+            return HTMLResponse('<p class="empty">There are no trials to show.</p>')
         known, point = _rendered(id), (history.seconds, len(history.segments), history.succeeded, history.failure)
         if point not in known:
             result = conclude(history) if history.succeeded else None
-            inspections = files.read_inspections(StoredJob(service.store, id), history) if result else {}
+            inspections = files.read_inspections(stored, history) if result else {}
             known.clear()
-            known[point] = render("parts/report.html", sections=sections(history, result, inspections))
+            known[point] = report_body(history, result, inspections)
         return HTMLResponse(known[point])
 
 

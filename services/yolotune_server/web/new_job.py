@@ -1,9 +1,11 @@
 """The form that starts a job, after showing its plan."""
 
+import re
 import secrets
 from collections import defaultdict
 
-from fastapi import Response
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
 
 from yolotune.domain.errors import InputError
 from yolotune.domain.job import Job
@@ -14,8 +16,10 @@ from yolotune.search.recipes import RECIPES
 from yolotune.search.scheduler import make_plan
 from yolotune_server.api.problems import NAMES_FIELD
 from yolotune_server.api.requests import TheService
+from yolotune_server.api.uploads import receive
 from yolotune_server.service.admission import screened
 from yolotune_server.service.caller import Caller
+from yolotune_server.service.model_files import MODEL_NAME
 from yolotune_server.service.whole import Service
 from yolotune_server.web.pages import Form, Visitor, go_to, new_router, page
 
@@ -43,6 +47,18 @@ def plan_or_start(service: TheService, caller: Visitor, form: Form) -> Response:
         return _form_page(service, caller, form, plan=_plan(caller, job), job=job, key=secrets.token_hex(16))
     except InputError as error:
         return _form_page(service, caller, form, errors=_by_field(str(error)))
+
+
+@router.post("/models")
+async def upload_model_from_page(request: Request, service: TheService, caller: Visitor, name: str) -> Response:
+    """The form's script sends the file as the body, and puts its id in the form."""
+    if not re.fullmatch(MODEL_NAME, name):
+        rule = "must end in .pt or .yaml, and be of plain letters and digits. Rename it, as in best.pt."
+        return JSONResponse({"errors": [f"The file's name {rule}"]})
+    try:
+        return JSONResponse({"id": (await receive(request, service, caller, "model", name)).id})
+    except InputError as error:
+        return JSONResponse({"errors": [line.removeprefix("model: ") for line in str(error).splitlines()]})
 
 
 def _job_of(form: dict[str, str]) -> Job:

@@ -32,12 +32,8 @@ _TEMPLATES = TEMPLATES.overlay(loader=ChoiceLoader([PackageLoader(__package__), 
 _TEMPLATES.filters = TEMPLATES.filters | {"duration": duration}
 
 
-def render(template: str, **values: object) -> str:
-    return _TEMPLATES.get_template(template).render({"caller": None} | values)
-
-
 def page(template: str, status: int = 200, **values: object) -> HTMLResponse:
-    return HTMLResponse(render(template, **values), status)
+    return HTMLResponse(_TEMPLATES.get_template(template).render({"caller": None} | values), status)
 
 
 def go_to(path: str) -> RedirectResponse:
@@ -85,8 +81,9 @@ class _PageRoute(APIRoute):
                     _check_origin(request)
                 response = await handle(request)
             except UnknownTokenError:
-                back = request.method == "GET" and request.url.path != "/"
-                response = go_to("/sign-in" + (f"?{urlencode({'next': request.url.path})}" if back else ""))
+                here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+                back = request.method == "GET" and here != "/"
+                response = go_to("/sign-in" + (f"?{urlencode({'next': here})}" if back else ""))
             except (InputError, RequestValidationError, StoreError, MissingObjectError) as error:
                 problem = ProblemDocument.model_validate_json(bytes((await answer(request, error)).body))
                 caller = getattr(request.state, "caller", None)

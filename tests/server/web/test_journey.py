@@ -3,7 +3,6 @@
 import json
 import re
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -65,7 +64,9 @@ def upload(page, folder):
     assert_fits_a_phone(page)
 
 
-def start(page, **fields):
+def start(page, model, **fields):
+    page.get_by_label("Or upload your own").set_input_files(model)
+    expect(page.get_by_label("Model")).to_have_accessible_description(model.name)
     for label, value in ({"Epochs": "8", "Image size": "64", "Budget": "1", "More settings": MORE} | fields).items():
         page.get_by_label(label).fill(value)
     page.get_by_label("Recipe").select_option("random")
@@ -84,17 +85,13 @@ def start(page, **fields):
 def test_the_whole_journey(served, tmp_path):
     replica, hook = served
     model = tiny_model(tmp_path, "detect")
-    with httpx.Client(
-        base_url=replica.url, headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False, timeout=240
-    ) as api:
-        model_id = api.post("/v1/models", params={"name": model.name}, content=model.read_bytes()).json()["id"]
     with open_page() as page:
         page.on("dialog", lambda dialog: dialog.accept())
         state = page.locator("h1 .state")
         sign_in(page, replica.url)
         upload(page, tmp_path)
         follow(page, "Tune on this dataset")
-        job_id = start(page, Name=NAME, Model=model_id, Webhook=hook.url)
+        job_id = start(page, model, Name=NAME, Webhook=hook.url)
         press(page, "Pause")
         expect(state).to_have_text("paused")
         press(page, "Resume")
@@ -117,7 +114,7 @@ def test_the_whole_journey(served, tmp_path):
 
         follow(page, "Jobs")
         follow(page, "New job")
-        start(page, Name="second", Model=model_id)
+        start(page, model, Name="second")
         press(page, "Cancel")
         expect(state).to_have_text("cancelled")
         assert_fits_a_phone(page)

@@ -4,9 +4,11 @@ import re
 import pytest
 from fastapi.testclient import TestClient
 
+from tests.models import tiny_model
 from tests.server.rows import DATASET, give_dataset, job_record
 from tests.simulated import opening, run
 from yolotune.domain.events import JobSucceeded
+from yolotune.report.files import REPORT, store_report
 from yolotune.store.jobs import StoredJob
 from yolotune_server.records.tables import Change
 from yolotune_server.web.routes import ROUTERS
@@ -85,6 +87,35 @@ def test_only_its_owner_sees_a_job_and_its_name_stays_text(api):
     assert "&lt;b&gt;cells" in ada.get("/").text and "cells" not in bob.get("/").text
     assert "Best settings found" in ada.get("/compare?a=j1&b=j2").text
     assert ada.get("/jobs/j1/trials/99").status_code == 404
+
+
+def test_a_finished_job_shows_its_stored_report_unless_another_version_wrote_it(api):
+    give_job(api, "j1")
+    ada, stored = visitor(api, "ada"), StoredJob(api.service.store, "j1")
+    drawn, key = ada.get("/jobs/j1/report").text, f"{stored.artifacts}/{REPORT}"
+    store_report(stored, stored.journal().read())
+    assert ada.get("/jobs/j1/report").text == drawn
+    stored.store.write(key, stored.store.read(key).replace(b"All trials", b"As stored"))
+    assert "As stored" in ada.get("/jobs/j1/report").text
+    assert visitor(api, "bob").get("/jobs/j1/report").status_code == 404
+    stored.store.write(key, stored.store.read(key).replace(b"<!-- yolotune ", b"<!-- yolotune 0"))
+    assert ada.get("/jobs/j1/report").text == drawn
+
+
+def test_a_shared_link_survives_signing_in(api):
+    asked = visitor(api).get("/compare?a=j1&b=j2", follow_redirects=True)
+    assert value_of("next", asked) == "/compare?a=j1&b=j2"
+
+
+def test_a_model_is_uploaded_from_the_form_for_its_owner_alone(api, tmp_path):
+    for user in ("ada", "bob"):
+        give_dataset(api.service, user)
+    ada, model = visitor(api, "ada"), tiny_model(tmp_path, "detect").read_bytes()
+    assert "must end in" in ada.post("/models?name=../net.txt", content=model).json()["errors"][0]
+    assert ada.post("/models?name=net.pt", content=model).json()["errors"]
+    model_id = ada.post("/models?name=net.yaml", content=model).json()["id"]
+    assert '<p class="hint">net.yaml' in ada.post("/jobs/new", data=FORM | {"model": model_id}).text
+    assert model_id not in visitor(api, "bob").get("/jobs/new").text
 
 
 def test_a_job_starts_once_and_only_as_planned(api):

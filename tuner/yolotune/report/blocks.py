@@ -57,6 +57,11 @@ class Gallery:
     rows: list[tuple[Sample, dict[str, list[Shape]]]]
     """A picture, and what to draw on each copy of it."""
 
+    @property
+    def drawn_classes(self) -> list[int]:
+        everything = (shape for _, copies in self.rows for shapes in copies.values() for shape in shapes)
+        return sorted({shape.category for shape in everything if shape.outline})
+
 
 Block = Text | Facts | Figure | Table | Gallery
 

@@ -16,7 +16,7 @@ GREY, INK, FAINT = "#a9b1ba", "#1b2430", "#e7eaee"
 SIDES = {"baseline": ORANGE, "tuned": BLUE}
 FATES = {
     "cut early": GREY,
-    "in progress": SKY,
+    "unfinished": SKY,
     "failed": PURPLE,
     "trained in full": GREEN,
     "baseline": ORANGE,
@@ -113,7 +113,7 @@ def fate(history: History, trial: Trial) -> str:
         return "baseline"
     if history.winner and history.winner.number in (trial.number, trial.repeats):
         return "winner"
-    return {"cut": "cut early", "completed": "trained in full"}.get(trial.state, "in progress")
+    return {"cut": "cut early", "completed": "trained in full"}.get(trial.state, "unfinished")
 
 
 def fate_dots(history: History, places: dict[int, tuple[object, object]]) -> list[Spec]:

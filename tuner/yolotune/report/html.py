@@ -3,8 +3,11 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache
+from html import escape
+from importlib.metadata import version
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,9 +15,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from yolotune.domain.details import Inspection
 from yolotune.domain.history import History
 from yolotune.domain.result import Result
-from yolotune.report.blocks import Section
+from yolotune.report.blocks import Block, Section, Table
 from yolotune.report.charts import plotly_spec, shown
 from yolotune.report.sections import effects, models, outcome, ranking, recipe, record, search, settings
+
+_MOST_BYTES = 7_950_000
+"""Of the sections and Plotly. Our own assets take less than the rest of 8 MB."""
+_FEWEST_ROWS = 30
+_MARK = f"<!-- yolotune {version('yolotune')} -->"
+
+
+def _rows(rows: Iterable[Iterable[object]]) -> str:
+    """A template's loop takes several times as long."""
+    return "".join("<tr>" + "".join(["<td>" + escape(shown(cell), quote=False) for cell in row]) for row in rows)
+
 
 TEMPLATES = Environment(
     loader=PackageLoader("yolotune.report"),
@@ -26,6 +40,7 @@ TEMPLATES = Environment(
 TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 TEMPLATES.filters |= {
     "shown": shown,
+    "escaped_rows": _rows,
     "plotly_spec": plotly_spec,
     "slug": lambda title: re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-"),
 }
@@ -45,11 +60,36 @@ def sections(history: History, result: Result | None, inspections: Mapping[str, 
     ]
 
 
+def report_body(history: History, result: Result | None, inspections: Mapping[str, Inspection]) -> str:
+    """The longest tables give way, until the file is small enough."""
+    parts, room = sections(history, result, inspections), _MOST_BYTES - len(asset("plotly.js").encode())
+    most = max((len(block.rows) for part in parts for block in part.blocks if isinstance(block, Table)), default=0)
+    while True:
+        cut = [Section(part.title, [_shortened(block, most) for block in part.blocks]) for part in parts]
+        body = TEMPLATES.get_template("sections.html").render(sections=cut)
+        if (size := len(body.encode())) <= room or most <= _FEWEST_ROWS:
+            return body
+        most = max(_FEWEST_ROWS, int(0.9 * most * room / size))
+
+
+def _shortened(block: Block, most: int) -> Block:
+    if not isinstance(block, Table) or len(block.rows) <= most:
+        return block
+    caption = f"{block.caption} There is room for only the first {most:,} of {len(block.rows):,} rows."
+    return replace(block, rows=block.rows[:most], caption=caption)
+
+
+def body_in(report: bytes) -> bytes | None:
+    """None if another version wrote it, whose markup may not suit today's scripts."""
+    pieces = report.split(_MARK.encode())
+    return pieces[1] if len(pieces) == 3 else None
+
+
 def report_html(history: History, result: Result | None, inspections: Mapping[str, Inspection]) -> str:
     style, scripts = asset("report.css"), [asset("plotly.js"), asset("report.js")]
     return TEMPLATES.get_template("report.html").render(
         history=history,
-        sections=sections(history, result, inspections),
+        body=_MARK + report_body(history, result, inspections) + _MARK,
         style=style,
         scripts=scripts,
         policy=security_policy(" ".join(map(_hash, scripts)), _hash(style)),

@@ -43,7 +43,7 @@ def trials_csv(history: History) -> str:
     rows = trial_rows(history)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0] if rows else FIXED_COLUMNS)
+    writer.writerow(map(_cell, rows[0] if rows else FIXED_COLUMNS))
     writer.writerows([_cell(value) for value in row.values()] for row in rows)
     return text.getvalue()
 

@@ -1,4 +1,4 @@
-// Keeps `#live` fresh, loads the slow parts of a page (`data-load`), and uploads datasets.
+// Keeps `#live` fresh, loads the slow parts of a page (`data-load`), and uploads files (`data-upload`).
 "use strict";
 
 const LIVE_MS = 2000;
@@ -78,19 +78,20 @@ async function followPart(part) {
   }
 }
 
-function upload(form) {
-  const input = form.elements.archive, button = form.querySelector("button");
-  const bar = form.querySelector("progress"), status = form.querySelector("[role=status]");
-  const refuse = (errors) => {
-    const line = (text) => Object.assign(document.createElement("p"), { className: "error", textContent: text });
-    document.getElementById("archive-note").replaceChildren(...errors.map(line));
-    [input.ariaInvalid, button.disabled, bar.hidden, status.textContent] = ["true", false, true, ""];
-    input.focus();
+function upload(box, onDone) {
+  const input = box.querySelector("[type=file]"), note = document.getElementById(`${input.id}-note`);
+  const bar = box.querySelector("progress"), status = box.querySelector("[role=status]");
+  const line = (text) => Object.assign(document.createElement("p"), { className: "error", textContent: text });
+  const show = (activity, errors = []) => {
+    for (const button of input.form.querySelectorAll("button")) button.disabled = Boolean(activity);
+    [input.ariaInvalid, bar.hidden, status.textContent] = [errors.length ? "true" : null, !activity, activity];
+    note.replaceChildren(...errors.map(line));
+    if (errors.length) input.focus();
   };
   const [file] = input.files;
-  if (!file) return refuse(["Choose a zip or tar archive."]);
+  if (!file) return show("", ["Choose a file."]);
   const request = new XMLHttpRequest(); // fetch cannot report an upload's progress
-  request.open("POST", `/datasets?name=${encodeURIComponent(file.name.slice(0, 200))}`);
+  request.open("POST", `${box.dataset.upload}?name=${encodeURIComponent(file.name.slice(0, 200))}`);
   request.responseType = "json";
   request.upload.onprogress = (event) => (bar.value = event.loaded / event.total);
   request.upload.onload = () => {
@@ -98,20 +99,29 @@ function upload(form) {
     status.textContent = "Checking…";
   };
   request.onloadend = ({ target: { response } }) => {
-    if (response?.location) location.assign(response.location);
-    else refuse(response?.errors ?? ["The upload broke off. Check the archive's size, reload this page, and try again."]);
+    if (!response) return show("", ["The upload broke off. Check the file's size, reload this page, and try again."]);
+    show("", response.errors);
+    if (!response.errors) onDone(response, file);
   };
-  [input.ariaInvalid, button.disabled, bar.hidden, status.textContent] = [null, true, false, "Uploading…"];
+  show("Uploading…");
   request.send(file);
 }
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.id === "upload" || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
-  if (form.id === "upload") upload(form);
+  if (form.dataset.upload || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  if (form.dataset.upload) upload(form, (answer) => location.assign(answer.location));
+});
+document.getElementById("weights")?.addEventListener("change", ({ target }) => {
+  if (!target.files.length) return;
+  upload(target.closest("[data-upload]"), ({ id }, file) => {
+    Object.assign(target.form.elements.model, { value: id, ariaInvalid: null });
+    Object.assign(document.querySelector("#model-note p"), { className: "hint", textContent: file.name });
+  });
 });
 document.addEventListener("paged", (event) => linkTrials(event.target));
 document.querySelector("[aria-invalid], [type=password]")?.focus();
 document.querySelectorAll("#live").forEach(followLive);
 document.querySelectorAll("[data-load]").forEach(followPart);
+if (document.getElementById("report")) plotly = loadPlotly(); // while the service prepares the figures
 enliven(document.body);

@@ -28,18 +28,27 @@ from yolotune.report.sections.trade_off import trade_off
 
 _SHOWN = 6
 """Settings with a slice and a parallel axis."""
-_KEY = "A dot is a trial: grey if it was cut early, green if it was trained in full. The diamond is the winner."
+_KEY = (
+    "A dot is a trial: grey if cut early, green if trained in full, pale blue if unfinished. A diamond is the winner."
+)
 _MOST_DOTS = 600
 _MOST_LINES = 150
 
 
 def effects(history: History, result: Result | None) -> Section:
+    return Section("What mattered", [*_settings(history), *trade_off(history, result.front if result else [])])
+
+
+def _settings(history: History) -> list[Block]:
     epoch, space = widest_epoch(history), history.setup.space
     trials = [trial for trial in history.searched if epoch and trial.epochs and trial.has_reached(epoch)]
     if epoch is None or len(trials) < 3:
-        return Section("What mattered", [Text("There are too few trials to tell.", "absent")])
+        return [Text("There are too few trials to tell.", "absent")]
     failed = [trial for trial in history.searched if trial.has_failed]
     scores = [trial.score_at(epoch) for trial in trials] + [-math.inf] * len(failed)
+    if len(set(scores)) == 1:
+        tie = f"All {len(trials):,} trials score {scores[0]:.3f} by epoch {epoch}"
+        return [Text(f"{tie}, so they cannot tell which settings mattered.", "absent")]
     found = forest.importance([space.encode(trial.config) for trial in trials + failed], scores)
     names = list(space.dimensions)
     blocks: list[Block] = [
@@ -59,14 +68,14 @@ def effects(history: History, result: Result | None) -> Section:
     else:
         why = "a model fitted to some of them predicts the others no better than chance would"
         blocks.append(Text(f"These trials cannot tell which settings mattered: {why}.", "absent"))
-    names = [name for name in names if any(name in trial.config for trial in trials)][:_SHOWN]
+    names = [name for name in names if any(name in trial.config for trial in trials)]
     ranked = sorted(trials, key=lambda trial: -trial.score_at(epoch))
     drawn = [*thinned(ranked, _MOST_DOTS), *(trial for trial in ranked if trial is history.winner)]
-    blocks.append(
-        Text(_KEY + (f" {_MOST_DOTS} are drawn, evenly spaced by score." if len(ranked) > _MOST_DOTS else ""))
-    )
-    blocks += [*(_slice(history, name, drawn, epoch) for name in names), _parallel(history, names, ranked, epoch)]
-    return Section("What mattered", [*blocks, *trade_off(history, result.front if result else [])])
+    key = _KEY + (f" {_MOST_DOTS} are drawn, evenly spaced by score." if len(ranked) > _MOST_DOTS else "")
+    if len(names) > _SHOWN:
+        key = f"These are the {'leading' if found else 'first'} {_SHOWN} of {len(names)} settings. {key}"
+    slices = [_slice(history, name, drawn, epoch) for name in names[:_SHOWN]]
+    return [*blocks, Text(key), *slices, _parallel(history, names[:_SHOWN], ranked, epoch)]
 
 
 def _importance(found: forest.Importance, names: list[str], order: list[int]) -> Figure:
@@ -83,10 +92,12 @@ def _importance(found: forest.Importance, names: list[str], order: list[int]) ->
         "yaxis": rows_axis([names[place] for place in order]),
     }
     caption = (
-        "How much worse a random forest predicts unseen trials when the setting is shuffled, give or take two standard "
+        "How much worse a forest of trees predicts unseen trials with the setting shuffled, give or take two standard "
         f"errors. Grey is within noise. The forest's predictions have a rank correlation of {found.skill:.2f} with the "
         "scores. Failed trials count as the worst."
     )
+    if len(names) > len(order):
+        caption += f" These are the leading {len(order)} of {len(names)} settings."
     return Figure("Importance", caption, [trace], layout, height=80 + 24 * len(order), width="full")
 
 
@@ -145,6 +156,8 @@ def _parallel(history: History, names: list[str], ranked: list[Trial], epoch: in
     across = named_axis([*names, "score"], showgrid=True, gridcolor=INK, showline=False, range=[-0.3, len(names) + 0.3])
     layout = {"xaxis": across, "yaxis": {"visible": False, "range": [-0.06, 1.06]}, "annotations": notes}
     caption = f"A line is a trial, from its settings to its score at epoch {epoch}, broken where one did not apply."
+    if len(ranked) - top > _MOST_LINES:
+        caption += " A sample is drawn, evenly spaced by score."
     return Figure("Parallel coordinates", caption, traces, layout, 340, "wide")
 
 

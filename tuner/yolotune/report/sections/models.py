@@ -93,6 +93,8 @@ def _overall_table(sides: Sides, first: Details) -> Table:
             "Each threshold has the best mean F1 on validation; precision and recall are at IoU 0.5. Small objects "
             f"cover under 32² pixels of the original picture, and large ones over 96². {caption}"
         )
+    if any(scores.precision is None for details in sides.values() for scores in details.classes):
+        caption += " A class that is never predicted counts as a precision of 0."
     filled = [row for row in rows if any(row[1:])]
     return Table("Overall", caption, ["Measure", *map(str.capitalize, sides)], filled, "half")
 
@@ -117,11 +119,13 @@ def _confusion(side: str, details: Details) -> Figure:
     background = len(details.names)
     pairs = {(true, predicted): count for true, predicted, count in details.confusion}
     shown = [details.classes[place].category for place in _commonest(details, _MOST_CLASSES)]
+    absent = {predicted for _, predicted in pairs} - {scores.category for scores in details.classes} - {background}
+    shown = sorted(shown + sorted(absent)[: _MOST_CLASSES - len(shown)])  # not in the split, and yet predicted
     shown += [] if details.threshold is None else [background]
     counts = [[pairs.get((true, predicted), 0) for predicted in shown] for true in shown]
     totals = {scores.category: scores.objects for scores in details.classes}
     totals[background] = sum(pairs.values())  # or a single false alarm would fill its row
-    shares = np.array(counts) / np.array([[totals[true]] for true in shown])
+    shares = np.array(counts) / np.array([[totals.get(true, 1)] for true in shown])
     trace = {
         "type": "heatmap",
         "z": shares.round(3).tolist(),
@@ -137,17 +141,18 @@ def _confusion(side: str, details: Details) -> Figure:
     }
     names = [[*details.names, "background"][category] for category in shown]
     layout = {"xaxis": axis("Predicted") | named_axis(names), "yaxis": axis("True") | rows_axis(names)}
-    where = "" if details.threshold is None else " By boxes, at IoU 0.5 and the model's threshold."
-    caption = f"Counts, shaded by their share of the true class.{where}{_left_out(details)}"
+    where = " By boxes, at IoU 0.5 and the model's threshold. The last row holds false alarms, the last column misses."
+    caption = "Counts, shaded by their share of the true class."
+    caption += ("" if details.threshold is None else where) + _left_out(details)
     return Figure(f"Confusion, {side}", caption, [trace], layout, height=max(300, 160 + 20 * len(shown)))
 
 
 def _curves(sides: Sides, first: Details) -> list[Figure]:
-    panels = {"all classes": list(range(len(first.classes)))}
+    panels = [("all classes", list(range(len(first.classes))))]
     if len(first.classes) > 1:
-        panels |= {first.names[first.classes[place].category]: [place] for place in _commonest(first, _MOST_CURVES)}
+        panels += [(first.names[first.classes[place].category], [place]) for place in _commonest(first, _MOST_CURVES)]
     figures: list[Figure] = []
-    for name, places in panels.items():
+    for name, places in panels:
         traces = []
         for side, details in sides.items():
             classes = [details.classes[place] for place in places]
@@ -158,7 +163,7 @@ def _curves(sides: Sides, first: Details) -> list[Figure]:
             mark = dots(side, *chosen, SIDES[side], [label(details.threshold)], line={"color": INK, "width": 1})
             traces.append(mark | {"showlegend": False})
         layout = {"xaxis": axis("Recall", range=[0, 1.02]), "yaxis": axis("Precision", range=[0, 1.03])}
-        caption = "" if figures else "At IoU 0.5. A dot marks the model's threshold."
+        caption = "" if figures else "The best precision at each recall, at IoU 0.5. A dot marks the model's threshold."
         width = "half" if len(panels) in (1, 4) else "third"
         figures.append(Figure(f"Precision and recall, {name}", caption, traces, layout, 260, width))
     return figures
@@ -171,5 +176,5 @@ def _gallery(sides: Sides, first: Details) -> Gallery:
     ]
     caption = "The pictures are evenly spaced by name, not chosen."
     if first.threshold is not None:
-        caption += " Each model is at its own threshold, and the numbers count objects."
+        caption += " Each model is at its own threshold. The numbers count the objects drawn: in a crowd, only some."
     return Gallery("Predictions side by side", caption, first.names, rows)

@@ -12,7 +12,13 @@ _TITLE = "Short runs against long ones"
 def ranking(history: History) -> Section:
     if (agreement := rank_agreement(history)) is None:
         return Section(
-            _TITLE, [Text(f"There are too few trials to tell: that takes {FEWEST} with differing scores.", "absent")]
+            _TITLE,
+            [
+                Text(
+                    f"There are too few trials to tell: that takes {FEWEST} whose scores differ, both early and late.",
+                    "absent",
+                )
+            ],
         )
     earlier, long = agreement.earlier, agreement.epoch
     cuts = [trial.target for trial in history.searched if trial.target < long]
@@ -20,10 +26,10 @@ def ranking(history: History) -> Section:
     finding = (
         "Short runs ranked like longer ones"
         if early.low > 0.5
-        else "Short runs ranked partly like longer ones"
-        if early.low > 0
         else "Short runs ranked poorly"
         if early.high < 0.5
+        else "Short runs ranked partly like longer ones"
+        if early.low > 0
         else "These trials are too few to tell"
     )
     text = (

@@ -45,9 +45,12 @@ def _scores(rung: Rung) -> dict[int, float]:
 def _proposals(history: History, rung: Rung) -> Figure:
     traces = fate_dots(history, {number: (number, score) for number, score in _scores(rung).items()})
     layout = {"xaxis": axis("Trial"), "yaxis": score_axis(history, f"by epoch {rung.epoch}")}
-    return Figure(
-        f"Proposals in {rung.stage}", "A sampler that learns proposes better settings as it goes.", traces, layout
-    )
+    caption = f"In the order proposed. The dots rise if the sampler learns.{_sampled(rung)}"
+    return Figure(f"Proposals in {rung.stage}", caption, traces, layout)
+
+
+def _sampled(rung: Rung) -> str:
+    return f" At most {_MOST_DOTS} of a rung are drawn, evenly spaced." if len(rung.trials) > _MOST_DOTS else ""
 
 
 def _promotions(history: History, rungs: list[Rung]) -> Figure:
@@ -58,5 +61,5 @@ def _promotions(history: History, rungs: list[Rung]) -> Figure:
             traces.append(trace | {"showlegend": trace["name"] not in named, "legendgroup": trace["name"]})
             named.add(trace["name"])
     layout = {"xaxis": named_axis(f"epoch {rung.epoch}" for rung in rungs), "yaxis": score_axis(history)}
-    caption = "Each trial's best score on reaching a rung. The highest go on."
+    caption = f"Each trial's best score on reaching a rung. The highest go on.{_sampled(rungs[0])}"
     return Figure(f"Promotion in {rungs[0].stage}", caption, traces, layout)

@@ -8,23 +8,17 @@ from yolotune.report.charts import shown
 from yolotune.report.trials import trial_rows
 
 CAUSES = {"diverged": "The loss or the weights stopped being finite.", "out_of_memory": "It ran out of memory."}
-_MOST_CHARACTERS = 1_600_000
-"""Of the trial table's HTML, so that the whole report stays under 8 MB."""
 
 
 def trials(history: History) -> Section:
     rows = sorted(trial_rows(history), key=lambda row: (row["objective"] is not None, row["objective"]), reverse=True)
     if not rows:
         return Section("Trials", [Text("No trial has started yet.", "absent")])
-    cells, size = [], 0
-    for row in rows:
-        cells.append([shown(value) for value in row.values()])
-        if (size := size + sum(len(cell) + 4 for cell in cells[-1])) > _MOST_CHARACTERS:
-            break
-    caption = "The objective is the best on validation. An empty setting was left at its default, or did not apply."
-    if len(cells) < len(rows):
-        caption += f" These are the best {len(cells):,} of {len(rows):,}; trials.csv holds them all."
-    blocks: list[Block] = [Table("All trials", caption, list(rows[0]), cells)]
+    caption = (
+        "Best first, by the best objective on validation; trials.csv holds the same. "
+        "An empty setting was left at its default, or did not apply."
+    )
+    blocks: list[Block] = [Table("All trials", caption, list(rows[0]), [list(row.values()) for row in rows])]
     if failed := [trial for trial in history.trials.values() if trial.has_failed]:
         causes = [[trial.number, trial.stage, trial.epochs + 1, CAUSES[trial.state]] for trial in failed]
         caption = "A failed trial has no score, and the search goes on."

@@ -1,7 +1,6 @@
 """How the search went."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from statistics import fmean
 
 from yolotune.analysis.rungs import rungs_of
@@ -66,14 +65,16 @@ def _curves(history: History) -> Figure:
     )
 
 
-def _curve_bundle(name: str, trials: Iterable[Trial]) -> Spec:
+def _curve_bundle(name: str, trials: list[Trial]) -> Spec:
     points: list[tuple[int | None, float | None, int]] = []
     for trial in trials:
         points += [(epoch.epoch, epoch.objective, trial.number) for epoch in thinned(trial.curve, _MOST_POINTS)]
         points.append((None, None, 0))
     x, y, numbers = zip(*points, strict=True)
     style = {"width": 2 if name in ("winner", "baseline") else 1.2, "dash": "dot" if name == "baseline" else "solid"}
-    hover = {"customdata": list(numbers), "hovertemplate": "trial %{customdata}, epoch %{x}: %{y:.3f}"}
+    hover: Spec = {"customdata": list(numbers), "hovertemplate": "trial %{customdata}, epoch %{x}: %{y:.3f}"}
+    if any(trial.epochs == 1 for trial in trials):  # a line through one point is not drawn
+        hover |= {"mode": "lines+markers", "marker": {"size": 4}}
     return line(name, x, y, FATES[name], **style) | hover
 
 

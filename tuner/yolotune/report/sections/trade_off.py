@@ -31,7 +31,8 @@ def trade_off(history: History, front: list[FrontPoint]) -> list[Block]:
 def _figure(history: History, measure: Measure, front: list[FrontPoint]) -> Figure:
     scored = [trial for trial in history.trials.values() if trial.curve and not trial.has_failed and trial.measures]
     drawn = thinned(sorted(scored, key=lambda trial: trial.best or 0.0), _MOST_DOTS)
-    traces = fate_dots(history, {trial.number: (trial.measures[measure], trial.best) for trial in drawn})
+    named = [history.trials[int(point.trial)] for point in front] + [t for t in scored if t is history.winner]
+    traces = fate_dots(history, {trial.number: (trial.measures[measure], trial.best) for trial in drawn + named})
     if front:
         x, y = zip(*((point.measures[measure], point.objective) for point in reversed(front)), strict=True)
         traces.insert(0, line("front", x, y, INK, shape="hv", width=1))
