@@ -56,7 +56,8 @@ def finished(inputs, tmp_path_factory):
     out = tmp_path_factory.mktemp("finished") / "out"
     before = snapshot(inputs["data"].parent)
     trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-o", out.parent / "trace"]
-    run = call([*(trace if shutil.which("strace") else []), *command(inputs, out)])
+    (out.parent / "ultralytics.py").write_text("raise SystemError('workers must not import from the working folder')")
+    run = call([*(trace if shutil.which("strace") else []), *command(inputs, out)], cwd=out.parent)
     assert run.returncode == 0, run.stderr
     assert snapshot(inputs["data"].parent) == before
     assert "Plan: maximise mAP50-95 within 7 full trainings" in run.stderr and "yolo train cfg=" in run.stdout

@@ -4,8 +4,9 @@ import pytest
 
 from tests.simulated import opening
 from yolotune.domain.errors import InputError
+from yolotune.domain.job import Job
 from yolotune.local import folder
-from yolotune.local.folder import claimed, read_history
+from yolotune.local.folder import claimed, job_folder, read_history
 
 
 def start(out):
@@ -37,3 +38,8 @@ def test_two_runs_cannot_share_a_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "_LOCK_PATIENCE", 0.2)
     with claimed(tmp_path), pytest.raises(InputError, match="already running"), claimed(tmp_path):
         pass
+
+
+def test_more_budget_for_no_folder_does_not_start_a_new_job():
+    with pytest.raises(InputError, match="Give the job's --out"):
+        job_folder(Job(data="cells"), None, extend=True)

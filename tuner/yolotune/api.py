@@ -8,7 +8,7 @@ from yolotune.display import Display, result_view
 from yolotune.domain.record import Config
 from yolotune.domain.request import job_from_keywords
 from yolotune.domain.result import Result
-from yolotune.local.folder import default_folder, read_history
+from yolotune.local.folder import job_folder, read_history
 from yolotune.local.run import run_job
 from yolotune.report import files
 from yolotune.report.trials import trial_rows, trials_frame
@@ -57,7 +57,7 @@ def tune(*, out: str | os.PathLike[str] | None = None, extend: bool = False, qui
     is already in `out` may be given a larger budget. Raises `InputError` before training, and `JobError` after.
     """
     specification = job_from_keywords(job)
-    folder = Path(out).expanduser() if out else default_folder(specification)
+    folder = job_folder(specification, out, extend)
     with Display(quiet) as display:
         result = run_job(specification, folder, display.show, extend)
     return Tuned(**dict(result), out=folder.absolute())

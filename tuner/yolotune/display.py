@@ -32,11 +32,13 @@ class Display:
         self._live = Live(
             console=self._console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
         )
+        # Notebook kernels set FORCE_COLOR, which rich takes for a terminal.
+        self._redraws = self._console.is_interactive and self._console.file.isatty()
         self._has_shown_plan = False
         self._printed: tuple[str, float] = ("", 0.0)
 
     def __enter__(self) -> Self:
-        if self._console.is_terminal:
+        if self._redraws:
             self._live.start()
         return self
 
@@ -47,7 +49,7 @@ class Display:
         if status.progress and status.placement and not self._has_shown_plan:
             self._has_shown_plan = True
             self._console.print(plan_view(status.progress, status.placement))
-        if self._console.is_terminal:
+        if self._redraws:
             self._live.update(status_view(status), refresh=True)
             return
         doing, now = status.activity.rstrip("0123456789,/ "), time.monotonic()

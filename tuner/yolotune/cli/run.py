@@ -66,10 +66,10 @@ def _tune(job: "Job", out: Path | None, extend: bool, as_json: bool) -> None:
     from rich.console import Console
 
     from yolotune.display import Display, result_view
-    from yolotune.local.folder import default_folder
+    from yolotune.local.folder import job_folder
     from yolotune.local.run import run_job
 
-    out = out.expanduser() if out else default_folder(job)
+    out = job_folder(job, out, extend)
     try:
         with Display() as display:
             result = run_job(job, out, display.show, extend)

@@ -1,6 +1,7 @@
 """Builds a job from what users type: a YAML file, `key=value` words, or Python keywords."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -38,11 +39,22 @@ def job_from_keywords(keywords: Mapping[str, Any]) -> Job:
     return _validate(_gather({key: _plain(value) for key, value in keywords.items()}))
 
 
+def file_behind(path: str | Path) -> Path | None:
+    """What is read for this path: itself or, as in Ultralytics, yolo11.yaml beside a yolo11s.yaml that is not there."""
+    path = Path(path)
+    if os.path.exists(path):  # noqa: PTH110 (Path's raises on a long name or a closed folder)
+        return path
+    unscaled = path.parent / re.sub(r"(?<=\d)[nsmlx]", "", path.name, count=1)
+    return unscaled if path.suffix.lower() in (".yaml", ".yml") and os.path.exists(unscaled) else None  # noqa: PTH110
+
+
 def _read_file(path: Path) -> dict[str, Any]:
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's raises on a long name)
         raise InputError(f"{path}: there is no such job file. A dataset is given as data={path}.")
     if path.stat().st_size > _MAX_FILE_BYTES:
         raise InputError(f"{path}: a job file is at most 1 MB of YAML. A dataset is given as data={path}.")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path}: the job file cannot be read. Give this user permission to read it.")
     settings = _parse(path.read_bytes(), str(path))
     if not isinstance(settings, dict) or "names" in settings or ("val" in settings and "data" not in settings):
         raise InputError(
@@ -63,8 +75,7 @@ def _beside(file: Path, value: Any) -> Any:
     """Paths in a job file are read from its folder, if they exist there."""
     if isinstance(value, list):
         return [_beside(file, item) for item in value]
-    is_there = isinstance(value, str) and os.path.exists(file.parent / value)  # noqa: PTH110 (Path's can raise)
-    return str(file.parent / value) if is_there else value
+    return str(file.parent / value) if isinstance(value, str) and file_behind(file.parent / value) else value
 
 
 def _parse(text: str | bytes, source: str) -> Any:

@@ -4,11 +4,13 @@ import logging
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import ray
 from joblib import cpu_count
 from ray._private.accelerators import NvidiaGPUAcceleratorManager
 from ray._private.state import state
+from ray.job_config import JobConfig
 
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.job import Job
@@ -32,7 +34,7 @@ def connect(job: Job, address: str | None) -> None:
             "Remove device, and use resources.max_parallel to take fewer."
         )
     try:
-        ray.init(address=address, logging_level=logging.WARNING, log_to_driver=False)
+        _init(address)
     except (ConnectionError, ValueError) as error:
         raise JobError(f"The Ray cluster at {address} cannot be joined: {error}") from error
 
@@ -53,6 +55,12 @@ def is_draining() -> bool:
     return ray.get_runtime_context().get_node_id() in state.get_draining_nodes()
 
 
+def _init(address: str, **options: Any) -> None:
+    # For any other job, Ray's workers import from our working folder first, where users keep a clone of Ultralytics.
+    config = JobConfig(_client_job=True)
+    ray.init(address, job_config=config, logging_level=logging.WARNING, log_to_driver=False, **options)
+
+
 def _embed(gpus: list[int] | None, wants_gpu: bool) -> None:
     visible = NvidiaGPUAcceleratorManager.get_current_process_visible_accelerator_ids()
     found = NvidiaGPUAcceleratorManager.get_current_node_num_accelerators()
@@ -69,13 +77,11 @@ def _embed(gpus: list[int] | None, wants_gpu: bool) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(ids[index] for index in gpus)
     os.environ["HOME"] = tempfile.gettempdir()  # see embedded_environment
     try:
-        ray.init(
-            address="local",
+        _init(
+            "local",
             num_cpus=cpu_count(),  # Ray's own count ignores taskset and Slurm
             include_dashboard=False,
             object_store_memory=_OBJECT_STORE_BYTES,
-            logging_level=logging.WARNING,
-            log_to_driver=False,
             _temp_dir=tempfile.gettempdir(),
         )
     finally:

@@ -16,6 +16,7 @@ from yolotune.domain.launch import Launch
 from yolotune.domain.plan import Placement, Plan
 from yolotune.engine import cluster
 from yolotune.engine.dispatcher import POLL_SECONDS, Dispatcher
+from yolotune.engine.extension import with_affordable_seeds
 from yolotune.engine.hardware import capacity, place
 from yolotune.engine.inputs import Inputs, load_family, open_inputs
 from yolotune.engine.mailbox import start_mailbox
@@ -107,6 +108,7 @@ class Driver:
                 setup = created.setup.model_copy(update={"variants": list(pace.variants)})
                 check_limits(job, setup)
                 created = created.model_copy(update={"setup": setup})
+        job = with_affordable_seeds(job, history)
         return created, make_plan(job, created.setup.pretrained, self._trainings(seconds, placement), seconds)
 
     def _trainings(self, training_seconds: float | None, placement: Placement) -> float:

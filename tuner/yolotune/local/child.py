@@ -17,6 +17,7 @@ from pathlib import Path
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.launch import Control
 from yolotune.domain.status import Status
+from yolotune.settings import Settings
 from yolotune.store.jobs import StoredJob
 
 _POLL_SECONDS = 0.25
@@ -38,6 +39,7 @@ def run_driver(
     with log.open("wb") as output:
         driver = subprocess.Popen(
             [*command, "--scratch", scratch, *options],
+            env=os.environ | {"YOLOTUNE_CACHE": str(Settings().cache.absolute())},  # workers change folder
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -58,8 +60,11 @@ def run_driver(
         return status
     if status.bad_input:
         raise InputError(status.error)
+    if status.error:  # a job that never began is forgotten, with its log
+        where = f"\nThe log is in {stored.store.address}/{stored.logs}" if stored.journal().exists() else ""
+        raise JobError(status.error + where)
     last_words = "\n".join(log.read_text(errors="replace").splitlines()[-15:])
-    raise JobError(status.error or f"The job's driver ended unexpectedly (status {driver.returncode}).\n{last_words}")
+    raise JobError(f"The job's driver ended unexpectedly (status {driver.returncode}).\n{last_words}")
 
 
 def _follow(

@@ -35,8 +35,12 @@ class _Pointer(Record):
     endpoint: str | None = None
 
 
-def default_folder(job: Job) -> Path:
-    """The same for the same job, so that the same command continues it."""
+def job_folder(job: Job, out: str | os.PathLike[str] | None, extend: bool) -> Path:
+    """Without `out`, the same for the same job, so that the same command continues it."""
+    if out:
+        return Path(out).expanduser()
+    if extend:
+        raise InputError("--extend: another budget would start a new job in another folder. Give the job's --out.")
     data = Path(job.data)
     label = job.name or (data.parent.name if data.stem.lower() in ("data", "dataset") else data.stem)
     digest = hashlib.sha256(job.model_dump_json(exclude={"resources"}).encode()).hexdigest()[:6]

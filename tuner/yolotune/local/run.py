@@ -1,6 +1,7 @@
 """From a job to its result files."""
 
 import hashlib
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from yolotune.domain.errors import InputError
 from yolotune.domain.history import History
 from yolotune.domain.job import Job
 from yolotune.domain.launch import Launch
+from yolotune.domain.request import file_behind
 from yolotune.domain.result import Result
 from yolotune.domain.status import Status
 from yolotune.local.child import run_driver
@@ -29,6 +31,11 @@ def run_job(job: Job, out: Path, show: Show, extend: bool = False) -> Result:
     if job.webhook:
         raise InputError("webhook: only the service sends one. Remove it, or use yolotune submit.")
     job = _with_absolute_paths(job)
+    if out.resolve().is_relative_to(job.data):
+        raise InputError(
+            f"--out: {out} lies inside the dataset's folder, {job.data}, where the results would be read as part of "
+            "the dataset. Give an --out elsewhere."
+        )
     with claimed(out) as (stored, lock):
         if history := stored.journal().read():
             _check_continues(history, job, extend)
@@ -41,6 +48,8 @@ def run_job(job: Job, out: Path, show: Show, extend: bool = False) -> Result:
         for name in [entry.key.removeprefix(f"{stored.artifacts}/") for entry in stored.store.list(stored.artifacts)]:
             (out / name).parent.mkdir(exist_ok=True)
             stored.store.download(f"{stored.artifacts}/{name}", out / name)
+        for entry in list(stored.store.list(f"{stored.folder}/inputs")):  # each run on a cluster sends them anew
+            stored.store.delete(entry.key)
         point_settings_at_data(job, out)
     return Result.model_validate_json((out / files.RESULT).read_bytes())
 
@@ -59,10 +68,16 @@ def write_report(history: History, out: Path) -> None:
 
 def _with_absolute_paths(job: Job) -> Job:
     """Workers, and whoever repeats the winner, have other working folders."""
-    paths = {name: Path(given).expanduser() for name in ("data", "model") if (given := getattr(job, name))}
-    job = job.model_copy(update={name: str(path.resolve()) for name, path in paths.items() if path.exists()})
-    named = {name: Path(name).expanduser() for name in job.searched_models}
-    return job.with_models({name: str(path.resolve()) for name, path in named.items() if path.exists()})
+    job = job.model_copy(update={"data": _absolute(job.data), "model": job.model and _absolute(job.model)})
+    return job.with_models({name: _absolute(name) for name in job.searched_models})
+
+
+def _absolute(name: str) -> str:
+    """A link to a file is not followed: a model's name tells its kind and scale, and a dataset lies around its YAML."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's raises on an unknown user)
+    if not file_behind(path):
+        return name
+    return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
 
 
 def _check_continues(history: History, job: Job, extend: bool) -> None:
@@ -93,14 +108,14 @@ def _launch_on_cluster(job: Job, stored: StoredJob) -> Launch:
     """Its nodes need not share our disk."""
     from yolotune.data.archive import pack
 
-    def send(path: Path) -> str:
+    def send(path: Path, name: str) -> str:
         with path.open("rb") as file:
-            key = f"{stored.folder}/inputs/{hashlib.file_digest(file, 'sha256').hexdigest()}/{path.name}"
+            key = f"{stored.folder}/inputs/{hashlib.file_digest(file, 'sha256').hexdigest()}/{name}"
         if not stored.store.exists(key):
             stored.store.upload(key, path)
         return key
 
-    if local := [name for name in job.searched_models if name != job.model and Path(name).is_file()]:
+    if local := [name for name in job.searched_models if name != job.model and file_behind(name)]:
         raise InputError(
             f"space.model: {local[0]} is a file here, and only the job's own model is sent to a cluster. "
             "Give names that Ultralytics publishes, such as yolo11s.pt."
@@ -109,9 +124,11 @@ def _launch_on_cluster(job: Job, stored: StoredJob) -> Launch:
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as folder:
         pack(job.data, Path(folder, "dataset.tar"), cache=cache)
-        data_key = send(Path(folder, "dataset.tar"))
-    is_file = job.model is not None and Path(job.model).is_file()
-    return Launch(job=job, data_key=data_key, model_key=send(Path(str(job.model))) if is_file else None)
+        data_key = send(Path(folder, "dataset.tar"), "dataset.tar")
+    model_key = None
+    if job.model and (model := file_behind(job.model)) and model.is_file():
+        model_key = send(model, Path(job.model).name)
+    return Launch(job=job, data_key=data_key, model_key=model_key)
 
 
 def point_settings_at_data(job: Job, out: Path) -> None:
@@ -121,7 +138,10 @@ def point_settings_at_data(job: Job, out: Path) -> None:
     settings = yaml.safe_load((out / files.SETTINGS).read_bytes())
     task = settings["task"]
     data = prepare(job.data, task=task, imgsz=job.imgsz, seed=job.seed, cache=Settings().cache, group_by=job.group_by)
-    settings["data"] = str(data.stock or data.export(out.resolve() / "dataset"))
+    try:
+        settings["data"] = str(data.stock or data.export(out / "dataset"))
+    except InputError:  # the user keeps something under that name, often the dataset itself
+        settings["data"] = str(data.export(out / f"dataset-{data.dataset.digest[:8]}"))
     if job.model and settings["model"] not in job.searched_models:
         settings["model"] = job.model  # it may have moved since the job ended
     (out / files.SETTINGS).write_bytes(files.settings_yaml(settings))
