@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,7 @@ def test_linked_files_keep_their_names_and_places(launch, tmp_path):
 def test_a_scale_of_the_users_own_architecture_reaches_workers_elsewhere(launch, tmp_path, monkeypatch):
     Path("data/yolo11.yaml").write_text("mine")
     Path("data/job.yaml").write_text("{data: data.yaml, model: yolo11s.yaml}")
-    monkeypatch.setenv("YOLOTUNE_RAY_ADDRESS", "never joined")
+    monkeypatch.setenv("YOLOTUNE_RAY_ADDRESS", "auto")
     given, content = launch("data/job.yaml")
     assert given.job.model == str(tmp_path / "data/yolo11s.yaml")
     assert (os.path.split(given.model_key)[1], content) == ("yolo11s.yaml", b"mine")
@@ -70,3 +71,12 @@ def test_results_are_not_written_into_the_folder_that_is_the_dataset(launch):
     with pytest.raises(InputError, match="inside the dataset's folder"):
         launch("data=.")
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(("scheme", "message"), [("", "nothing answers"), ("ray://", "Give the head's HOST:PORT")])
+def test_a_cluster_that_cannot_be_joined_is_refused_at_once(launch, monkeypatch, scheme, message):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("YOLOTUNE_RAY_ADDRESS", f"{scheme}127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(InputError, match=message):
+            launch("data=data")

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from yolotune.domain.duration import duration
-from yolotune.domain.plan import Placement
+from yolotune.domain.plan import Placement, Plan
 from yolotune.domain.result import Result
 from yolotune.domain.status import Progress, Status
 
@@ -34,7 +34,7 @@ class Display:
         )
         # Notebook kernels set FORCE_COLOR, which rich takes for a terminal.
         self._redraws = self._console.is_interactive and self._console.file.isatty()
-        self._has_shown_plan = False
+        self._shown_plan: Plan | None = None
         self._printed: tuple[str, float] = ("", 0.0)
 
     def __enter__(self) -> Self:
@@ -46,8 +46,8 @@ class Display:
         self._live.stop()
 
     def show(self, status: Status) -> None:
-        if status.progress and status.placement and not self._has_shown_plan:
-            self._has_shown_plan = True
+        if status.progress and status.placement and status.progress.plan != self._shown_plan:
+            self._shown_plan = status.progress.plan  # a larger budget brings a new one
             self._console.print(plan_view(status.progress, status.placement))
         if self._redraws:
             self._live.update(status_view(status), refresh=True)
@@ -116,6 +116,6 @@ def _spent(progress: Progress) -> str:
 
 def _standing(progress: Progress) -> str:
     if progress.best is None:
-        return "No scores yet."
+        return "No scores yet." if progress.baseline is None else f"Baseline {progress.baseline:.3f}; no trial yet."
     baseline = "still training" if progress.baseline is None else f"{progress.baseline:.3f}"
     return f"Best {progress.objective} so far {progress.best:.3f} (trial {progress.best_trial}); baseline {baseline}."

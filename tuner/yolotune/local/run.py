@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import socket
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -96,12 +97,31 @@ def _check_continues(history: History, job: Job, extend: bool) -> None:
 
 def _drive(job: Job, stored: StoredJob, lock: int, out: Path, show: Show, *options: str) -> Status:
     if address := Settings().ray_address:
+        _check_answers(address)
         show(Status(activity="sending the dataset to the store"))
         stored.write(_launch_on_cluster(job, stored))
         options += ("--ray-address", address)
     else:
         stored.write(Launch(job=job))
     return run_driver(stored, options, lock, out / STATE / "driver.log", show)
+
+
+def _check_answers(address: str) -> None:
+    """Ray itself would keep trying for many minutes, in silence."""
+    if address == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if "/" in address or not (host and port.isdecimal() and int(port) < 2**16):
+        raise InputError(
+            f"YOLOTUNE_RAY_ADDRESS: {address!r} is not valid. Give the head's HOST:PORT, as `ray start` prints it, "
+            "and run this on one of the cluster's nodes."
+        )
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except OSError as error:
+        raise InputError(
+            f"YOLOTUNE_RAY_ADDRESS: nothing answers at {address} ({error}). Start the cluster, or unset it to run here."
+        ) from None
 
 
 def _launch_on_cluster(job: Job, stored: StoredJob) -> Launch:
