@@ -101,6 +101,7 @@ store:
   existingSecret: ""
   bundled:
     image: chrislusf/seaweedfs:4.18
+    # 20Gi or more.
     size: 200Gi
     storageClass: ""
     existingClaim: ""

@@ -72,6 +72,7 @@ class Release:
         (folder / "passwd").write_text(f"yolotune:x:{user}:{user}::/home/yolotune:/bin/sh\n")
 
         command = [tool("bwrap"), "--unshare-user", "--uid", user, "--gid", user, "--unshare-pid", "--as-pid-1"]
+        command += ["--new-session"]
         command += ["--unshare-uts", "--hostname", folder.name, "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
         volumes = {volume["name"]: volume for volume in spec.get("volumes", [])}
         for mount in container.get("volumeMounts", []):

@@ -24,19 +24,27 @@ def with_fake_provider(cluster):
     for group in groups.values():
         del group["resources"]["memory"]
         group["resources"]["object_store_memory"] = 10**8
-    config["provider"] |= {"type": "fake_multinode", "head_node_id": FAKE_HEAD_NODE_ID, "launch_multiple": True}
+    # As an external provider, because Ray's wheel lacks the defaults of the type fake_multinode.
+    module = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+    config["provider"] |= {"type": "external", "module": module, "launch_multiple": True}
+    config["provider"] |= {
+        "use_node_id_as_ip": True,
+        "disable_node_updaters": True,
+        "disable_launch_config_check": True,
+    }
     return config | {"head_node_type": FAKE_HEAD_NODE_TYPE}
 
 
 def test_a_job_brings_workers_up_from_zero_and_they_go_away_after_it(tmp_path):
-    ray = {"idleSeconds": 20, "workerGroups": [{"name": "gpu", "cpus": 1, "max": 2}]}
+    ray = {"idleSeconds": 30, "workerGroups": [{"name": "gpu", "cpus": 1, "max": 2}]}
     with closing(Release(tmp_path, ray=ray)) as release:
         home = release.objects["ConfigMap", "yolotune-ray-home"]["data"]
         home["autoscaling.yaml"] = yaml.safe_dump(with_fake_provider(release.cluster))
         environment = dict.fromkeys(["RAY_CLOUD_INSTANCE_ID", "RAY_OVERRIDE_NODE_ID_FOR_TESTING"], FAKE_HEAD_NODE_ID)
         environment |= {"RAY_FAKE_CLUSTER": "1", "RAY_NODE_TYPE_NAME": FAKE_HEAD_NODE_TYPE}
         autoscaler = {"no-monitor": False, "autoscaling-config": "/home/yolotune/autoscaling.yaml"}
-        for pod in (release.start_store(), release.start_head(environment, **autoscaler), release.start_api()):
+        release.start_store().wait_until_ready()
+        for pod in (release.start_head(environment, **autoscaler), release.start_api()):
             pod.wait_until_ready()
         client = release.client()
         until(lambda: client.cluster().nodes == 1)

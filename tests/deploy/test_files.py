@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 
+import pytest
 import yaml
 from fastapi.testclient import TestClient
 from packaging.requirements import Requirement
@@ -47,6 +48,7 @@ def test_actionlint_accepts_the_workflow():
     assert run("actionlint", ROOT / ".github/workflows/image.yaml") == ""
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_slurm_worker_starts_ray_with_a_token_and_no_calls_home(tmp_path):
     """`ray` is replaced by a script that prints what it was given, which Ray's own parser then reads."""
     from ray.scripts.scripts import start
