@@ -10,9 +10,8 @@ from pathlib import Path
 
 import uvicorn
 from platformdirs import user_data_path
-from pydantic import ValidationError
 
-from yolotune.domain.errors import InputError, explain
+from yolotune.domain.errors import InputError
 from yolotune.store.address import check_store, open_store
 from yolotune_server.api.app import create_app
 from yolotune_server.controller.cluster import Cluster, ExistingHead, Head
@@ -30,7 +29,7 @@ _SHORTEST_TOKEN = 16
 
 
 def serve(host: str, port: int) -> None:
-    settings = _read_settings()
+    settings = ServerSettings()
     configure_logs()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises it again once it has shut down
     with ExitStack() as stack:
@@ -62,14 +61,6 @@ def serve(host: str, port: int) -> None:
         app = create_app(service, cluster)
         config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=3)
         uvicorn.Server(config).run([listener])
-
-
-def _read_settings() -> ServerSettings:
-    try:
-        return ServerSettings()
-    except ValidationError as error:
-        fields = (line.partition(":") for line in str(explain(error)).splitlines())
-        raise InputError("\n".join(f"YOLOTUNE_{name.upper()}:{rest}" for name, _, rest in fields)) from None
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,10 +1,13 @@
 """Settings that come from the environment."""
 
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from yolotune.domain.errors import InputError, explain
 
 
 class Settings(BaseSettings):
@@ -18,3 +21,10 @@ class Settings(BaseSettings):
     mlflow: SecretStr | None = None
     url: str | None = None
     token: SecretStr | None = None
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            fields = (line.partition(":") for line in str(explain(error)).splitlines())
+            raise InputError("\n".join(f"YOLOTUNE_{name.upper()}:{rest}" for name, _, rest in fields)) from None

@@ -44,8 +44,13 @@ def file_behind(path: str | Path) -> Path | None:
     path = Path(path)
     if os.path.exists(path):  # noqa: PTH110 (Path's raises on a long name or a closed folder)
         return path
-    unscaled = path.parent / re.sub(r"(?<=\d)[nsmlx]", "", path.name, count=1)
-    return unscaled if path.suffix.lower() in (".yaml", ".yml") and os.path.exists(unscaled) else None  # noqa: PTH110
+    other = unscaled(path)
+    return other if path.suffix.lower() in (".yaml", ".yml") and os.path.exists(other) else None  # noqa: PTH110
+
+
+def unscaled(model: Path) -> Path:
+    """yolo11n.yaml means yolo11.yaml at scale n."""
+    return model.parent / re.sub(r"(?<=\d)[nsmlx]", "", model.name, count=1)
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Finding a model, and reading what it is."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from ultralytics.utils.checks import check_model_file_from_stem, check_yolov5u_f
 
 from yolotune.domain.errors import InputError, suggest
 from yolotune.domain.record import Task
+from yolotune.domain.request import unscaled
 from yolotune.training.ultralytics.containment import contained
 
 _SUFFIXES: dict[Task, str] = {"detect": "", "segment": "-seg", "pose": "-pose", "obb": "-obb", "classify": "-cls"}
@@ -84,10 +84,9 @@ def _built_in_architectures() -> list[Path]:
 
 
 def _find_architecture(path: Path, *, built_in: bool) -> Path | None:
-    """yolo11n.yaml means yolo11.yaml at scale n."""
-    unscaled = path.with_name(re.sub(r"(?<=\d)[nsmlx]", "", path.name, count=1))
+    family = unscaled(path)
     by_name = {file.name: file for file in _built_in_architectures()} if built_in else {}
-    return unscaled if unscaled.is_file() else by_name.get(path.name) or by_name.get(unscaled.name)
+    return family if family.is_file() else by_name.get(path.name) or by_name.get(family.name)
 
 
 def _keep(name: str, content: bytes, folder: Path) -> Path:
