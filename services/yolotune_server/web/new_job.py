@@ -64,7 +64,7 @@ async def upload_model_from_page(request: Request, service: TheService, caller: 
 def _job_of(form: dict[str, str]) -> Job:
     words = [f"{name}={form[name]}" for name in _FIELDS if name in form]
     more = [line.strip() for line in form.get(_MORE, "").splitlines() if line.strip()]
-    return job_from_words(["seed=0", *words, *more])  # only the first word can name a file, so it is ours
+    return job_from_words([*words, *more], reads_files=False)
 
 
 def _plan(caller: Caller, job: Job) -> list[Block]:

@@ -138,3 +138,11 @@ def test_an_error_stands_beside_its_field_and_the_form_keeps_its_values(api, fie
     page = visitor(api, "ada").post("/jobs/new", data=FORM | {field: value}).text
     assert re.findall(r'id="(\w+)-note">\s*<p class="error">', page) == [field]
     assert value in page and "Start the job" not in page
+
+
+@pytest.mark.parametrize("form", ["warm_start={}", "warm_start=[{{lr0: 0.01}}, {}]"])
+def test_the_form_reads_no_file_of_the_servers(api, tmp_path, form):
+    give_dataset(api.service, "ada")
+    (file := tmp_path / "trials.csv").write_text("objective,lr0\n0.5,0.0123456\n")
+    page = visitor(api, "ada").post("/jobs/new", data=FORM | {"more": form.format(file)}).text
+    assert "0.0123456" not in page and "Start the job" not in page

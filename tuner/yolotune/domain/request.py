@@ -21,18 +21,18 @@ _MAX_FILE_BYTES = 1_000_000
 _MAX_VALUES = 10_000
 
 
-def job_from_words(words: Iterable[str]) -> Job:
+def job_from_words(words: Iterable[str], reads_files: bool = True) -> Job:
     """`[JOB.yaml] [key=value ...]`, in which later settings override earlier ones."""
     settings: dict[str, Any] = {}
     for position, word in enumerate(words):
         key, equals, text = word.partition("=")
-        if position == 0 and (not equals or os.path.isfile(word)):  # noqa: PTH113 (Path's raises on a long word)
+        if reads_files and position == 0 and (not equals or os.path.isfile(word)):  # noqa: PTH113 (Path's can raise)
             settings = _read_file(Path(word).expanduser())
         elif not (key and equals and text):
             raise InputError(f"{word!r} is not a setting. Write key=value with no spaces, as in epochs=50.")
         else:
             _assign(settings, key, text if key in _TEXT else _parse(text, key))
-    return _validate(settings)
+    return _validate(settings, reads_files)
 
 
 def job_from_keywords(keywords: Mapping[str, Any]) -> Job:
@@ -127,8 +127,8 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value  # numpy's numbers and arrays
 
 
-def _validate(settings: dict[str, Any]) -> Job:
-    if "warm_start" in settings:
+def _validate(settings: dict[str, Any], reads_files: bool = True) -> Job:
+    if reads_files and "warm_start" in settings:
         searched = space if isinstance(space := settings.get("space"), dict) else {}
         settings["warm_start"] = read_warm_start(settings["warm_start"] or [], searched, _parse)
     try:
