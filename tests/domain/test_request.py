@@ -51,6 +51,11 @@ def test_python_takes_paths_tuples_and_numpy_numbers():
     assert job == job_from_words(["data=a", "batch=8", "space.lr0=[0.1, 0.2]", "nbs=8"])
 
 
+@pytest.mark.parametrize("objective", ["AP/red/green", "metrics/mAP50(M)", "top1/rose", "fitness", "{recall: 2}"])
+def test_an_objective_that_some_task_reports_waits_for_the_dataset(objective):
+    assert job_from_words(["data=a", f"objective={objective}"]).objective
+
+
 def test_names_stay_text():
     assert job_from_words(["data=2027", "name=1e3"]).name == "1e3"
 
@@ -75,6 +80,8 @@ def test_a_budget_can_be_wall_time(text, seconds):
         ("space.lr0=[0.1", "space.lr0: this is not valid YAML"),
         ("space.lr0=&a [*a]", "space.lr0: .*alias"),
         ("objective=[1]", "objective: .* is not an objective"),
+        ("objective=mAP5O", "objective: 'mAP5O' is not a metric of any task. Did you mean mAP50"),
+        ("group_by=(a", "group_by: .* is not a regular expression"),
         ("epochs", "Write key=value"),
     ],
 )

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from yolotune.domain.metrics import catalogue
 from yolotune.domain.objective import Objective
-from yolotune.training.ultralytics.metrics import catalogue
 from yolotune.training.ultralytics.scoring import Matches, match_predictions, resample
 
 # isort: split

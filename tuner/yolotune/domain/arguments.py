@@ -9,6 +9,7 @@ from pydantic import JsonValue, ValidationError
 
 from yolotune.domain.errors import InputError, explain, suggest
 from yolotune.domain.job import Job
+from yolotune.domain.metrics import check_objective
 from yolotune.domain.record import Config, Task
 from yolotune.domain.space import Choice, Range
 from yolotune.domain.variant import STRIDE, VARYING, round_imgsz
@@ -113,6 +114,7 @@ SET_BY_AUTO = ("lr0", "momentum", "warmup_bias_lr")
 
 def check_arguments(job: Job) -> Job:
     """The job with `train` and `space` in their one spelling. Raises InputError for what no trial could use."""
+    check_objective(job.objective)
     train = {name: _check_fixed(name, value) for name, value in job.train.items()}
     job = job.model_copy(update={"warm_start": [_check_start(start) for start in job.warm_start]})
     if job.pareto and not set(VARYING) & set(job.space or {}):

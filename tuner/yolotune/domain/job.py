@@ -82,6 +82,15 @@ class Job(Specification):
             raise ValueError(f"{number} is not valid. Give a whole number.")
         return number
 
+    @field_validator("group_by")
+    @classmethod
+    def _check_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"{pattern} is not a regular expression: {error}.") from None
+        return pattern
+
     @field_validator("objective", mode="wrap")
     @classmethod
     def _explain_objective(cls, objective: Any, validate: ValidatorFunctionWrapHandler) -> Any:

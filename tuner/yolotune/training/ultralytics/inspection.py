@@ -11,9 +11,9 @@ import torch
 from ultralytics.utils.metrics import ConfusionMatrix
 
 from yolotune.domain.details import ClassScores, Details, Sample, Shape
+from yolotune.domain.metrics import PARTS, Metric
 from yolotune.domain.record import Split
 from yolotune.training.ultralytics.coco import CocoFiles, Found
-from yolotune.training.ultralytics.metrics import PARTS, Metric
 from yolotune.training.ultralytics.pictures import PreparedBatches
 from yolotune.training.ultralytics.samples import choose_samples, sample, shapes
 from yolotune.training.ultralytics.scoring import Array, Matches, run_validator

@@ -14,12 +14,12 @@ from yolotune.domain.arguments import ARGUMENTS, SET_BY_AUTO, check_arguments, f
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.errors import InputError
 from yolotune.domain.job import Job
+from yolotune.domain.metrics import catalogue, read_objective
 from yolotune.domain.record import Config, Split, Task
 from yolotune.domain.setup import Setup
 from yolotune.domain.space import Range
 from yolotune.domain.variant import round_imgsz
 from yolotune.training.ultralytics.containment import contained
-from yolotune.training.ultralytics.metrics import catalogue, read_objective
 from yolotune.training.ultralytics.models import ModelSource, default_model, read_model
 from yolotune.training.ultralytics.spaces import Situation, default_space, users_space
 from yolotune.training.ultralytics.variants import list_variants, model_file

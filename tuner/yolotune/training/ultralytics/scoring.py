@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ultralytics.utils.metrics import ap_per_class
 from ultralytics.utils.torch_utils import autocast
 
+from yolotune.domain.metrics import Metric
 from yolotune.domain.objective import Objective
-from yolotune.training.ultralytics.metrics import Metric
 from yolotune.training.ultralytics.pictures import PreparedBatches
 
 Array = NDArray[Any]

@@ -13,12 +13,12 @@ from ultralytics.models import yolo
 from ultralytics.utils import USER_CONFIG_DIR
 
 from yolotune.domain.measurements import Epoch, Outcome
+from yolotune.domain.metrics import Metric
 from yolotune.domain.record import Split, Task
 from yolotune.domain.setup import Setup
 from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Run
 from yolotune.training.ultralytics import checkpoint
 from yolotune.training.ultralytics.loader import EpochLoader
-from yolotune.training.ultralytics.metrics import Metric
 from yolotune.training.ultralytics.models import ModelSource
 from yolotune.training.ultralytics.pictures import Pictures
 from yolotune.training.ultralytics.scoring import Matches, match_predictions, measure_all, run_validator

@@ -20,13 +20,13 @@ from ultralytics.utils.checks import check_amp
 from yolotune.domain.details import Details
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
+from yolotune.domain.metrics import catalogue
 from yolotune.domain.record import Config, Split
 from yolotune.domain.setup import Setup
 from yolotune.domain.variant import STRIDE, Variant
 from yolotune.training.protocol import Pace, Run
 from yolotune.training.ultralytics.containment import contained
 from yolotune.training.ultralytics.inspection import inspect
-from yolotune.training.ultralytics.metrics import catalogue
 from yolotune.training.ultralytics.models import read_model
 from yolotune.training.ultralytics.pictures import Pictures, PreparedBatches, memory_share
 from yolotune.training.ultralytics.resolution import read_data, scored_classes

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from yolotune.domain.errors import InputError, suggest
@@ -65,6 +66,19 @@ def read_objective(
     if not weights:
         raise InputError("objective: no metric has a weight above 0. Give one, such as {mAP50: 1}.")
     return Objective(weights=weights)
+
+
+def check_objective(given: str | Mapping[str, float] | None) -> None:
+    """Refuses what no task reports, which takes neither the model nor the dataset to know."""
+    for text in [given] if isinstance(given, str) else given or ():
+        classes = {0: text.strip().split("/", 2 if text.lower().startswith("metrics/") else 1)[-1]}
+        for task in PARTS:
+            with suppress(InputError):
+                read_objective(text, task, classes, {0: 1})
+                break
+        else:
+            known = [name for task in PARTS for name in catalogue(task, {0: "CLASS"})]
+            raise InputError(f"objective: {text!r:.80} is not a metric of any task. {suggest(text[:80], known)}")
 
 
 def _find(text: str, task: Task, known: Mapping[str, Metric]) -> str:
