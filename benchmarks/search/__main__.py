@@ -83,7 +83,7 @@ def main() -> None:
     for title, group in groups.items():
         if rows := [row for row, task in enumerate(tasks) if any(task is member for member in group)]:
             summaries[title] = summarise({name: runs[rows] for name, runs in regrets.items()}, given.budgets)
-            if title != "all" or len(tables) > 1:
+            if title != "all" or (len(tables) > 1 and not given.held_out):
                 _show(title, summaries[title], given.budgets)
     if given.plot:
         plot({title: summaries[title] for title in tables if title in summaries}, given.budgets, given.plot)

@@ -44,7 +44,6 @@ def main() -> None:
     parser.add_argument("--budgets", type=float, nargs="+", default=[640], help="for the 64 workers")
     given, task = parser.parse_args(), _bowl()
     figures = {f"decision_seconds_{name}": _decision_seconds(task, name) for name in SEARCHERS}
-    print(figures, flush=True)
     for budget in given.budgets:
         history = simulated_job(task, 0, budget, workers=64, options={"first_rung": 12})
         figures[f"workers_64_budget_{budget:g}"] = {

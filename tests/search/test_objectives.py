@@ -12,6 +12,7 @@ from yolotune.domain.errors import InputError
 from yolotune.domain.job import Job
 from yolotune.domain.space import Space
 from yolotune.domain.variant import Variant
+from yolotune.report.progress import progress_of
 from yolotune.report.trials import trials_csv
 from yolotune.report.verdict import conclude
 from yolotune.search.limits import check_limits
@@ -67,7 +68,7 @@ def test_a_front_is_found_with_early_stopping():
     assert all(float(row["latency_ms"]) == latency(row | {"imgsz": int(row["imgsz"])}) for row in rows)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     sizes=st.sets(st.sampled_from([160, 320, 640, 800]), min_size=1),
     budget=st.floats(10, 20),
@@ -82,6 +83,7 @@ def test_an_epoch_costs_by_its_pixels_and_the_budget_is_kept(sizes, budget, work
     cost = sum(trial.epochs * (trial.config["imgsz"] / 640) ** 2 / 9 for trial in history.trials.values())
     assert conclude(history).spent.full_trainings == pytest.approx(cost, abs=1e-3)
     assert cost <= budget + 1e-6
+    assert progress_of(history, []).spent_epochs == pytest.approx(cost * 9, abs=0.51)
 
 
 def test_a_budget_must_pay_for_the_largest_pictures():

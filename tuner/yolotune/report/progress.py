@@ -13,8 +13,9 @@ from yolotune.search.confirmation import completed
 def progress_of(history: History, running: list[RunningTrial], workers: int | None = None) -> Progress:
     plan, setup = history.plan, history.setup
     assert plan and history.placement
-    spent = history.spent + sum(trial.epoch - history.trials[trial.trial].epochs for trial in running)
-    planned = spent if history.succeeded else max(spent, sum(row.epochs for row in plan.rows))
+    under_way = [(history.trials[trial.trial], trial.epoch) for trial in running]
+    spent = round(history.cost + sum((epoch - trial.epochs) * trial.epoch_cost for trial, epoch in under_way))
+    planned = spent if history.succeeded else max(spent, round(sum(r.epochs * r.epoch_cost for r in plan.rows)))
     scores = [(t.best, t.trial) for t in running if t.best is not None and not history.trials[t.trial].is_repeat]
     if (leader := history.leader()) and leader.best is not None:
         scores.append((leader.best, leader.number))
@@ -43,7 +44,7 @@ def _seconds_left(history: History, epochs: int, workers: int) -> float | None:
     if (wall := wall_seconds(history)) and not history.winner:
         return max(0.0, wall - history.seconds)
     if history.spent:
-        return epochs * history.worker_seconds / history.spent / workers
+        return epochs * history.worker_seconds / history.cost / workers
     if history.plan.training_seconds:
         return epochs * history.plan.training_seconds / history.setup.epochs / workers
     return None
