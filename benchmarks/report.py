@@ -143,12 +143,15 @@ def time_page(stored: StoredJob, cache: Path) -> dict[str, float]:
         page.set_default_timeout(120_000)
         page.context.add_cookies([{"name": SESSION, "value": "benchmark", "url": url}])
         page.goto(f"{url}/healthz")
-        for visit in ("", "again_"):
-            began = time.perf_counter()
+        for visit in ("", "again_", "unfinished_"):
+            if visit == "unfinished_":  # with no stored report, the page is drawn from the journal
+                stored.store.delete(f"{stored.artifacts}/{REPORT}")
+            began, cpu = time.perf_counter(), time.process_time()
             page.goto(f"{url}/jobs/{stored.id}", wait_until="domcontentloaded")
             for name, selector in {"page": "#compare", "tables": "#verdict", "first_figure": ".main-svg"}.items():
                 page.wait_for_selector(selector, state="attached")
                 figures[f"{visit}{name}_seconds"] = time.perf_counter() - began
+            figures[f"{visit}server_cpu_seconds"] = time.process_time() - cpu
             page.goto("about:blank")
         server.should_exit = True
         thread.join()
@@ -167,9 +170,9 @@ def main() -> None:
         for seconds, batch in made_up_job(arguments.trials):
             journal.append(batch, seconds)
         figures = time_report(stored) | time_page(stored, Path(scratch, "cache"))
-    print(f"{f'At {arguments.trials:,} trials':<30}{'Measured':>9}{'Target':>9}")
+    print(f"{f'At {arguments.trials:,} trials':<34}{'Measured':>9}{'Target':>9}")
     for name, value in figures.items():
-        print(f"{name.replace('_', ' '):<30}{value:>9.2f}{TARGETS.get(name, ''):>9}")
+        print(f"{name.replace('_', ' '):<34}{value:>9.2f}{TARGETS.get(name, ''):>9}")
     if arguments.json:
         print(json.dumps(figures | {"trials": arguments.trials}))
 

@@ -63,6 +63,7 @@ def test_every_recipe_has_a_report(recipe):
     history = run(recipe=recipe, budget=9, workers=2)
     assert conclude(history).summary in texts(history)
     assert "too few trials to tell" in texts(history)
+    assert "when the job has finished" not in texts(history)
 
 
 @pytest.mark.parametrize("classifier", [False, True])
@@ -89,7 +90,9 @@ def test_a_job_has_a_report_at_every_moment():
     history = fold(opening(2, recipe="asha", budget=6))
     for event in seen:
         history.apply(event)
-        assert "has not finished" in report_html(history, None, {})
+        assert "has not finished" in (report := report_html(history, None, {}))
+        if leader := history.leader():  # or a short run would seem to have lost to the baseline's full one
+            assert f"{leader.best:.3f} by epoch {leader.epochs}" in report
     history.apply(JobFailed(cause="No disk."))
     assert "The job failed. No disk." in report_html(history, None, {})
 
@@ -117,6 +120,12 @@ def test_the_report_stays_under_8_mb_with_the_heaviest_pictures(trials):
     assert len(report.encode()) < 8_000_000
     assert report.count(jpeg) == 4
     assert ("1 to 30 of 5006" if trials == 5000 else "of 10,006 rows") in report
+
+
+def test_a_setting_that_did_not_apply_to_the_winner_shows_no_range():
+    history = run(Curves(lambda config: float(config["optimizer"] == "AdamW")), baseline={"momentum": 1}, budget=12)
+    (table,) = [block for block in blocks(history) if getattr(block, "title", "") == "Baseline and tuned settings"]
+    assert {row[0]: row[3] for row in table.rows}["momentum"] is None
 
 
 def test_tied_scores_are_called_a_tie():
@@ -170,6 +179,6 @@ def test_the_file_works_offline_and_names_stay_text(tmp_path):
         trials.get_by_role("button", name="trial", exact=True).press("Enter")
         trials.get_by_role("button", name="Next").press("Enter")
         expect(trials.locator("td").first).to_have_text("31")
-        rows = csv.DictReader(downloaded(page, trials.get_by_text("CSV")).splitlines())
+        rows = csv.DictReader(downloaded(page, trials.get_by_label("Save All trials as CSV")).splitlines())
         assert [int(row["trial"]) for row in rows] == list(history.trials)
         expect(page.locator("[data-name=failures] tbody")).to_contain_text("stopped being finite")

@@ -60,8 +60,9 @@ def axis(title: str, **options: object) -> Spec:
     return {"title": {"text": label(title, 60), "standoff": 8}, **options}
 
 
-def epoch_axis(last: int) -> Spec:
-    return axis("Epoch", dtick=1) if last < 10 else axis("Epoch")
+def count_axis(title: str, span: int) -> Spec:
+    """Plotly would put ticks between a few whole numbers."""
+    return axis(title, dtick=1) if span < 10 else axis(title)
 
 
 def named_axis(names: Iterable[object], **options: object) -> Spec:

@@ -50,7 +50,7 @@ def sections(history: History, result: Result | None, inspections: Mapping[str, 
     return [
         outcome.outcome(history, result),
         settings.winning_settings(history, result),
-        models.models(history, inspections),
+        models.models(history, result, inspections),
         search.search(history),
         effects.effects(history, result),
         ranking.ranking(history),

@@ -72,6 +72,7 @@ def _settings(history: History) -> list[Block]:
     ranked = sorted(trials, key=lambda trial: -trial.score_at(epoch))
     drawn = [*thinned(ranked, _MOST_DOTS), *(trial for trial in ranked if trial is history.winner)]
     key = _KEY + (f" {_MOST_DOTS} are drawn, evenly spaced by score." if len(ranked) > _MOST_DOTS else "")
+    key += " Failed trials are not drawn." if failed else ""
     if len(names) > _SHOWN:
         key = f"These are the {'leading' if found else 'first'} {_SHOWN} of {len(names)} settings. {key}"
     slices = [_slice(history, name, drawn, epoch) for name in names[:_SHOWN]]
@@ -86,15 +87,15 @@ def _importance(found: forest.Importance, names: list[str], order: list[int]) ->
         "color": [BLUE if share > margin else GREY for share, margin in zip(shares, margins, strict=True)]
     }
     trace["error_x"] = {"array": margins, "color": INK, "thickness": 1, "width": 3}
-    reach = max(shares[0] + max(margins), 1.0)
     layout = {
-        "xaxis": axis("Share of the effect", tickformat=".0%", range=[0, reach]),
+        "xaxis": axis("Share of the effect", tickformat=".0%", range=[0, 1.02]),
         "yaxis": rows_axis([names[place] for place in order]),
     }
     caption = (
         "How much worse a forest of trees predicts unseen trials with the setting shuffled, give or take two standard "
         f"errors. Grey is within noise. The forest's predictions have a rank correlation of {found.skill:.2f} with the "
-        "scores. Failed trials count as the worst."
+        "scores. Failed trials count as the worst. A sampler that learns moves several settings together, so one can "
+        "take credit for another: check it against its slice below."
     )
     if len(names) > len(order):
         caption += f" These are the leading {len(order)} of {len(names)} settings."

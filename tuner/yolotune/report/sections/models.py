@@ -7,6 +7,7 @@ import numpy as np
 
 from yolotune.domain.details import Details, Inspection
 from yolotune.domain.history import History
+from yolotune.domain.result import Result
 from yolotune.report.blocks import Block, Figure, Gallery, Section, Table, Text
 from yolotune.report.charts import BLUE, GREY, INK, SIDES, axis, dots, label, line, named_axis, rows_axis
 
@@ -15,9 +16,10 @@ Sides = Mapping[str, Details]
 _MOST_CLASSES = 20
 """In a figure. The table holds them all."""
 _MOST_CURVES = 5
+_UNCLIPPED = {"cliponaxis": False}
 
 
-def models(history: History, inspections: Mapping[str, Inspection]) -> Section:
+def models(history: History, result: Result | None, inspections: Mapping[str, Inspection]) -> Section:
     sides = {side: found.details for side, found in inspections.items() if found.details}
     blocks: list[Block] = [
         Text(f"The {side} model could not be examined. {found.error}", "warning")
@@ -25,7 +27,7 @@ def models(history: History, inspections: Mapping[str, Inspection]) -> Section:
         if found.error
     ]
     if not sides:
-        when = "This job has no such figures." if history.succeeded else "These figures come when the job has finished."
+        when = "This job has no such figures." if result else "These figures come when the job has finished."
         return Section("Baseline against tuned", blocks or [Text(when, "absent")])
     first, split = next(iter(sides.values())), history.setup.scored_split
     pictures = history.setup.dataset.splits[split].images
@@ -65,7 +67,7 @@ def _class_figure(sides: Sides, first: Details) -> Figure:
     traces = [line("", links, rows, GREY) | {"showlegend": False, "hoverinfo": "skip"}]
     for side, values in scores.items():
         symbol = "diamond" if side == "tuned" else "square"
-        traces.append(dots(side, values, range(len(places)), SIDES[side], size=11, symbol=symbol))
+        traces.append(dots(side, values, range(len(places)), SIDES[side], size=11, symbol=symbol) | _UNCLIPPED)
     title = "Top-1 accuracy" if first.threshold is None else f"AP50-95 of {first.output}"
     names = [first.names[first.classes[place].category] for place in places]
     layout = {"xaxis": axis(title, rangemode="tozero"), "yaxis": rows_axis(names)}
@@ -87,7 +89,7 @@ def _overall_table(sides: Sides, first: Details) -> Table:
     columns = [facts(details) for details in sides.values()]
     names = dict.fromkeys(name for column in sorted(columns, key=len, reverse=True) for name in column)
     rows = [[name, *(column.get(name) for column in columns)] for name in names]
-    caption = f"Latency is the fastest of several passes over one picture, on {first.device}."
+    caption = f"Latency is the fastest of several passes over one picture, on {first.device}, and varies with its load."
     if first.threshold is not None:
         caption = (
             "Each threshold has the best mean F1 on validation; precision and recall are at IoU 0.5. Small objects "
@@ -161,7 +163,7 @@ def _curves(sides: Sides, first: Details) -> list[Figure]:
             traces.append(line(side, np.linspace(0, 1, len(curve)).tolist(), curve, SIDES[side], dash=dash))
             chosen = [fmean(c.recall for c in classes)], [fmean(c.precision or 0.0 for c in classes)]
             mark = dots(side, *chosen, SIDES[side], [label(details.threshold)], line={"color": INK, "width": 1})
-            traces.append(mark | {"showlegend": False})
+            traces.append(mark | _UNCLIPPED | {"showlegend": False})
         layout = {"xaxis": axis("Recall", range=[0, 1.02]), "yaxis": axis("Precision", range=[0, 1.03])}
         caption = "" if figures else "The best precision at each recall, at IoU 0.5. A dot marks the model's threshold."
         width = "half" if len(panels) in (1, 4) else "third"

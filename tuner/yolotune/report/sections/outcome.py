@@ -52,9 +52,9 @@ def _concluded(result: Result) -> dict[str, object]:
 def _so_far(history: History) -> dict[str, object]:
     facts: dict[str, object] = {}
     if leader := history.leader():
-        facts["Best on val so far"] = f"{leader.best:.3f}"
+        facts["Best on val so far"] = f"{leader.best:.3f} by epoch {leader.epochs}"
     if baseline := [trial.best or 0.0 for trial in completed(history, "baseline")]:
-        facts["Baseline on val"] = f"{fmean(baseline):.3f}"
+        facts["Baseline on val"] = f"{fmean(baseline):.3f} by epoch {history.setup.epochs}"
     return facts
 
 
@@ -73,11 +73,13 @@ def _seeds_figure(history: History, comparison: Comparison) -> Figure:
     for row, (side, scores) in enumerate({"baseline": comparison.baseline, "tuned": comparison.tuned}.items()):
         if scores:
             traces.append(line("mean", [fmean(scores)] * 2, [row - 0.28, row + 0.28], INK))
-            traces.append(dots(side, scores, [row] * len(scores), SIDES[side], size=13, opacity=0.8))
+            apart = [row + 0.4 * ((place + 0.5) / len(scores) - 0.5) for place in range(len(scores))]
+            traces.append(dots(side, scores, apart, SIDES[side], size=11, opacity=0.8) | {"hoverinfo": "x"})
     title = f"{history.setup.objective.name} on {comparison.split}"
     layout = {"xaxis": axis(title), "yaxis": rows_axis(["Baseline", "Tuned"]), "showlegend": False}
     caption = "A dot is one full training, on a seed that the search did not use. A bar is their mean."
-    return Figure("Each seed's score", caption, traces, layout, height=200)
+    height = max(200, 40 + 29 * len(comparison.baseline + comparison.tuned))  # of the table beside it
+    return Figure("Each seed's score", caption, traces, layout, height)
 
 
 def _seeds_table(history: History, comparison: Comparison) -> Table:

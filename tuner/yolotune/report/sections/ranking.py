@@ -3,7 +3,7 @@
 from yolotune.analysis.agreement import FEWEST, rank_agreement
 from yolotune.domain.history import History
 from yolotune.report.blocks import Figure, Section, Text
-from yolotune.report.charts import BLUE, axis, epoch_axis, fate_dots, line, thinned
+from yolotune.report.charts import BLUE, axis, count_axis, fate_dots, line, thinned
 from yolotune.report.sections.search import score_axis
 
 _TITLE = "Short runs against long ones"
@@ -50,7 +50,7 @@ def ranking(history: History) -> Section:
     values = line("rank correlation", epochs, [correlation.value for correlation in earlier], BLUE) | {
         "mode": "lines+markers"
     }
-    by_epoch = {"xaxis": epoch_axis(long), "yaxis": axis(f"Correlation with epoch {long}", zeroline=True)}
+    by_epoch = {"xaxis": count_axis("Epoch", long), "yaxis": axis(f"Correlation with epoch {long}", zeroline=True)}
     drawn = [*thinned(agreement.trials, 600), *(trial for trial in agreement.trials if trial is history.winner)]
     pairs = fate_dots(history, {trial.number: (trial.score_at(early.epoch), trial.score_at(long)) for trial in drawn})
     against = {

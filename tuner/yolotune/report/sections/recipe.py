@@ -4,7 +4,7 @@ from yolotune.analysis.rungs import Rung, rungs_of
 from yolotune.domain.history import History
 from yolotune.domain.plan import Plan
 from yolotune.report.blocks import Block, Figure, Section, Table
-from yolotune.report.charts import axis, fate_dots, named_axis, thinned
+from yolotune.report.charts import count_axis, fate_dots, named_axis, thinned
 from yolotune.report.sections.search import score_axis
 
 _MOST_DOTS = 500
@@ -44,7 +44,7 @@ def _scores(rung: Rung) -> dict[int, float]:
 
 def _proposals(history: History, rung: Rung) -> Figure:
     traces = fate_dots(history, {number: (number, score) for number, score in _scores(rung).items()})
-    layout = {"xaxis": axis("Trial"), "yaxis": score_axis(history, f"by epoch {rung.epoch}")}
+    layout = {"xaxis": count_axis("Trial", len(rung.trials)), "yaxis": score_axis(history, f"by epoch {rung.epoch}")}
     caption = f"In the order proposed. The dots rise if the sampler learns.{_sampled(rung)}"
     return Figure(f"Proposals in {rung.stage}", caption, traces, layout)
 
@@ -61,5 +61,5 @@ def _promotions(history: History, rungs: list[Rung]) -> Figure:
             traces.append(trace | {"showlegend": trace["name"] not in named, "legendgroup": trace["name"]})
             named.add(trace["name"])
     layout = {"xaxis": named_axis(f"epoch {rung.epoch}" for rung in rungs), "yaxis": score_axis(history)}
-    caption = f"Each trial's best score on reaching a rung. The highest go on.{_sampled(rungs[0])}"
+    caption = f"Each trial's best score at each epoch where some were stopped.{_sampled(rungs[0])}"
     return Figure(f"Promotion in {rungs[0].stage}", caption, traces, layout)

@@ -15,7 +15,7 @@ def trials(history: History) -> Section:
     if not rows:
         return Section("Trials", [Text("No trial has started yet.", "absent")])
     caption = (
-        "Best first, by the best objective on validation; trials.csv holds the same. "
+        "Best first, by the best objective on validation; trials.csv holds them all. "
         "An empty setting was left at its default, or did not apply."
     )
     blocks: list[Block] = [Table("All trials", caption, list(rows[0]), [list(row.values()) for row in rows])]

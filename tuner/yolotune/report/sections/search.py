@@ -7,7 +7,7 @@ from yolotune.analysis.rungs import rungs_of
 from yolotune.domain.history import History
 from yolotune.domain.trial import BASELINE, CONFIRM, Trial
 from yolotune.report.blocks import Figure, Section, Spec, Text
-from yolotune.report.charts import BLUE, FATES, ORANGE, axis, bars, by_fate, epoch_axis, fate, line, rows_axis, thinned
+from yolotune.report.charts import BLUE, FATES, ORANGE, axis, bars, by_fate, count_axis, fate, line, rows_axis, thinned
 from yolotune.search.confirmation import completed
 
 _MOST_CURVES = 80
@@ -61,7 +61,7 @@ def _curves(history: History) -> Figure:
         "Learning curves",
         caption,
         traces,
-        {"xaxis": epoch_axis(history.setup.epochs), "yaxis": score_axis(history), "showlegend": True},
+        {"xaxis": count_axis("Epoch", history.setup.epochs), "yaxis": score_axis(history), "showlegend": True},
     )
 
 
@@ -91,7 +91,8 @@ def _funnel(history: History) -> Figure:
         {"x": len(trials), "y": row, "text": f"{len(trials):,}", "showarrow": False, "xanchor": "left", "xshift": 2}
         for row, trials in enumerate(steps.values())
     ]
-    layout = {"xaxis": axis("Trials"), "yaxis": rows_axis(list(steps)), "barmode": "stack", "annotations": totals}
+    across = count_axis("Trials", max(map(len, steps.values())))
+    layout = {"xaxis": across, "yaxis": rows_axis(list(steps)), "barmode": "stack", "annotations": totals}
     caption = "How many trials were sent to each rung, and what became of them."
     return Figure("Rungs and stages", caption, traces, layout, height=max(280, 110 + 26 * len(steps)))
 

@@ -17,7 +17,7 @@ def winning_settings(history: History, result: Result | None) -> Section:
     if best is None:
         return Section("Settings", [Text("No trial has a score yet.", "absent")])
     baseline, tuned = (setup.defaults | setup.arguments(config) for config in (setup.baseline, best.config))
-    searched = setup.space.dimensions
+    searched = {name: dimension for name, dimension in setup.space.dimensions.items() if name in best.config}
     edges = {name: side for name, value in best.config.items() if (side := edge(searched.get(name), value))}
     rows: list[list[object]] = [
         [name, baseline.get(name, "default"), tuned.get(name, "default"), _span(searched.get(name)), edges.get(name)]
@@ -33,6 +33,8 @@ def winning_settings(history: History, result: Result | None) -> Section:
     caption = f"The {'winner' if history.winner else 'best so far'} is trial {best.number}."
     if edges:
         caption += " Past an edge there may be a better value, unless the setting can go no further."
+    else:
+        caption += " No setting is at the edge of its range."
     columns = ["Setting", "Baseline", "Tuned", "Searched", "At the edge"]
     return Section("Settings", [*blocks, Table("Baseline and tuned settings", caption, columns, rows)])
 

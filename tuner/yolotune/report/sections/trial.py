@@ -4,7 +4,7 @@ from yolotune.domain.duration import duration
 from yolotune.domain.history import History
 from yolotune.domain.trial import Trial
 from yolotune.report.blocks import Block, Facts, Figure, Table, Text
-from yolotune.report.charts import BLUE, GREEN, ORANGE, axis, epoch_axis, line
+from yolotune.report.charts import BLUE, GREEN, ORANGE, axis, count_axis, line
 from yolotune.report.sections.record import CAUSES
 from yolotune.report.sections.search import score_axis
 from yolotune.search.confirmation import completed
@@ -41,11 +41,11 @@ def _curves(history: History, trial: Trial) -> list[Figure]:
         line("validation", epochs, [epoch.val_loss for epoch in trial.curve], GREEN, dash="dash"),
     ]
     return [
-        Figure("Score", "", scores, {"xaxis": epoch_axis(history.setup.epochs), "yaxis": score_axis(history)}),
+        Figure("Score", "", scores, {"xaxis": count_axis("Epoch", history.setup.epochs), "yaxis": score_axis(history)}),
         Figure(
             "Loss",
             "The gains are divided out, so trials can be compared.",
             losses,
-            {"xaxis": epoch_axis(history.setup.epochs), "yaxis": axis("Loss")},
+            {"xaxis": count_axis("Epoch", history.setup.epochs), "yaxis": axis("Loss")},
         ),
     ]
