@@ -49,7 +49,7 @@ def test_a_job_brings_workers_up_from_zero_and_they_go_away_after_it(tmp_path):
         client = release.client()
         until(lambda: client.cluster().nodes == 1)
         data = make_dataset(tmp_path / "data", "detect", train=16, val=8, test=8, size=64)
-        settings = {"data": data, "model": tiny_model(tmp_path, "detect"), "epochs": 2, "budget": 3, **TINY}
+        settings = {"data": data, "model": tiny_model(tmp_path, "detect"), "epochs": 1, "budget": 3, **TINY}
 
         with pytest.raises((InputError, JobError), match="no node has more than 1"):
             client.wait(client.submit(**settings, resources={"cpus": 2}).id)

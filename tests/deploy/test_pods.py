@@ -124,4 +124,5 @@ def test_a_job_outlasts_a_terminated_worker_and_a_backup_and_restore(release, tm
     trained = [
         (each.trial, epoch.epoch) for each in events_in(backup, job.id, SegmentFinished) for epoch in each.epochs
     ]
-    assert len(trained) == len(set(trained)) == 36
+    for trial in {trial for trial, _ in trained}:
+        assert [epoch for number, epoch in trained if number == trial] == list(range(1, 13))

@@ -16,6 +16,8 @@ spec:
       labels: {{- include "yolotune.selector" (list . "store") | nindent 8 }}
     spec:
       automountServiceAccountToken: false
+      {{- /* SeaweedFS takes a little over the default of 30. */}}
+      terminationGracePeriodSeconds: 90
       {{- include "yolotune.pod" (list . $own) | nindent 6 }}
       containers:
         - name: store
