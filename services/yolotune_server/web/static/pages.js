@@ -123,5 +123,4 @@ document.addEventListener("paged", (event) => linkTrials(event.target));
 document.querySelector("[aria-invalid], [type=password]")?.focus();
 document.querySelectorAll("#live").forEach(followLive);
 document.querySelectorAll("[data-load]").forEach(followPart);
-if (document.getElementById("report")) plotly = loadPlotly(); // while the service prepares the figures
 enliven(document.body);
