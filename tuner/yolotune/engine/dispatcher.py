@@ -70,6 +70,7 @@ class Dispatcher:
             self._has_work, self.is_done = False, not self._live
             return None
         trial = work.trial
+        is_shown = work.score and trial is best_repeat(self._history, "tuned" if trial.repeats else "baseline")
         self._live[ticket] = Order(
             ticket=ticket,
             trial=trial.number,
@@ -80,7 +81,7 @@ class Dispatcher:
             stop=trial.target,
             key=trial.key,
             keep_weights=trial.is_repeat,
-            inspect=work.score and trial is best_repeat(self._history, "tuned" if trial.repeats else "baseline"),
+            inspect=is_shown and trial.losses < _TRIES - 1,  # a close look that kills workers must not fail the job
         )
         return self._live[ticket]
 

@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import cast
 
 import ray
 
@@ -132,10 +131,11 @@ class Driver:
         while not ray.wait([task], timeout=POLL_SECONDS)[0]:
             self._checked_control()
         session.tick()
-        if isinstance(pace := ray.get(task), Fault):
+        pace: Pace | Fault = ray.get(task)
+        if isinstance(pace, Fault):
             log.error("%s", pace.traceback)
             raise JobError(f"The baseline could not run. {pace.message}")
-        return cast(Pace, pace)
+        return pace
 
     def _checked_control(self) -> int | None:
         if (control := self._session.control()).stop:

@@ -139,7 +139,7 @@ class Worker:
         try:
             with _faults():
                 found = Inspection(details=inspector.inspect(folder / WEIGHTS, split, folder))
-        except JobError as error:
+        except (InputError, JobError) as error:
             found = Inspection(error=str(error))
         for name in (LABELS, PREDICTIONS) if found.details else ():
             stored.store.upload(stored.inspection_key(trial, name), folder / name)
