@@ -28,10 +28,13 @@ RUN useradd --uid 1000 --create-home yolotune \
     && install --directory --owner yolotune /cache /data \
     && ln -s /opt/yolotune/bin/ray /opt/yolotune/bin/yolotune /usr/local/bin/ \
     && echo '{}' > /home/yolotune/ray_bootstrap_config.yaml
+# The base image has no bytecode for the standard library, which every process would otherwise compile again.
+RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=1)"
 # Two layers, so that a new version of yolotune does not send the dependencies to every node again.
 COPY --from=build /opt/yolotune /opt/yolotune
 COPY --from=package /opt/package /opt/yolotune
-# Some clusters mount the driver in /usr/local/nvidia.
+# Some clusters mount the driver in /usr/local/nvidia. On a GPU, PyTorch builds some kernels with Triton unless told
+# not to, and that needs a C compiler and a writable home.
 ENV PATH=/opt/yolotune/bin:/usr/local/bin:/usr/bin:/bin:/usr/local/nvidia/bin \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
@@ -39,6 +42,7 @@ ENV PATH=/opt/yolotune/bin:/usr/local/bin:/usr/bin:/bin:/usr/local/nvidia/bin \
     XDG_CACHE_HOME=/cache \
     XDG_CONFIG_HOME=/cache/config \
     CUDA_CACHE_PATH=/cache/cuda \
+    TORCH_DISABLE_NATIVE_JIT=1 \
     RAY_USAGE_STATS_ENABLED=0 \
     RAY_USAGE_STATS_REPORT_URL=disabled \
     YOLOTUNE_STORE=/data/store

@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.deploy.tools import ROOT, render, run, tool
+from tests.deploy.tools import ROOT, image_environment, render, run, tool
 from yolotune.store.folder import FolderStore
 from yolotune_server.api.app import create_app
 from yolotune_server.controller.cluster import Cluster, ExistingHead
@@ -35,6 +35,13 @@ def test_the_pins_satisfy_the_project():
         pin = pins.get(canonicalize_name(needed.name))
         assert pin and pin in needed.specifier, f"Run deploy/pin-requirements, for {needed}."
     assert "opencv-python" not in pins
+
+
+def test_pytorch_builds_no_kernels_in_the_image_which_has_no_compiler(monkeypatch):
+    from torch._native.common_utils import check_native_jit_disabled
+
+    monkeypatch.setattr(os, "environ", image_environment("/opt/yolotune"))
+    assert check_native_jit_disabled.__wrapped__()
 
 
 def test_compose_accepts_its_file_and_publishes_on_loopback_only():
