@@ -24,6 +24,7 @@ ray:
       requests: {cpu: "2", memory: 12Gi}
       limits: {memory: 20Gi}
   workerDefaults:
+    # A class of your own, with volumeBindingMode: WaitForFirstConsumer.
     cacheStorageClass: gp3
   workerGroups:
     - name: spot

@@ -15,4 +15,5 @@ store:
   bundled:
     size: 1Ti
 library:
+  # Create it first, in the release's namespace: no pod that mounts it starts without it.
   existingClaim: lab-library

@@ -6,6 +6,7 @@ image:
   # By default the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+  # The names of Secrets, for a private registry.
   pullSecrets: []
 
 # Stops the API and Ray and leaves the store running, for a backup or a restore.

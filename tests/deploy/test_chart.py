@@ -35,6 +35,7 @@ def containers(objects):
         ({"ray": {"workerGroups": [{"name": "a", "min": 9}]}}, "min 9 above max 4"),
         ({"ray": {"address": "http://head:8265"}}, "ray.existingSecret"),
         ({"store": {"address": "/data"}}, "/store/address"),
+        ({"store": {"endpoint": "https://s3.example.org"}}, "but no bucket"),
         ({"ingress": {"enabled": True}}, "ingress.host"),
     ],
 )

@@ -36,7 +36,7 @@ rayStartParams: {num-cpus: "0", num-gpus: "0", object-store-memory: "200000000"}
 template:
   metadata:
     labels: {{- include "yolotune.podLabels" (list . "ray") | nindent 6 }}
-    annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false"}
+    annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false", karpenter.sh/do-not-disrupt: "true"}
   spec:
     serviceAccountName: {{ $name }}-head
     {{- /* It outlasts workers that end with it, to record their checkpoints. */}}

@@ -1,4 +1,7 @@
 {{- if not .Values.store.address }}
+{{- if .Values.store.endpoint }}
+{{- fail "store.address: store.endpoint names your own S3 server, but no bucket. Give it as s3://bucket/prefix." }}
+{{- end }}
 {{- $name := printf "%s-store" (include "yolotune.name" .) }}
 {{- $own := .Values.store.bundled }}
 apiVersion: apps/v1
