@@ -50,7 +50,8 @@ def measure(segments: int, folder: Path) -> list[dict]:
     command = [sys.executable, "-m", "yolotune.engine.main", stored.store.address, "job", "--family", _FAMILY]
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     # The driver ends, with all that it started, when its standard input closes.
-    with subprocess.Popen([*command, "--scratch", folder / "ray"], stdin=subprocess.PIPE, env=environment) as driver:
+    command += ["--scratch", str(folder / "ray")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment) as driver:
         marks = _follow(driver, stored, segments)
     return [
         {"up_to": last["segments"], "driver_mb": round(last["driver_mb"])}

@@ -52,7 +52,7 @@ def summarise(regrets: Regrets, budgets: list[float]) -> dict:
 def plot(summaries: dict[str, dict], budgets: list[float], file: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(4.2 * len(summaries), 3.8), layout="constrained")
+    figure = Figure(figsize=(4.2 * len(summaries), 4.2), layout="constrained")
     panels = figure.subplots(1, len(summaries), squeeze=False)[0]
     for axes, (title, summary) in zip(panels, summaries.items(), strict=True):
         for name, regret in summary["regret"].items():
@@ -63,5 +63,5 @@ def plot(summaries: dict[str, dict], budgets: list[float], file: Path) -> None:
         axes.set_xticks(budgets, [f"{budget:g}" for budget in budgets])
         axes.minorticks_off()
     panels[0].set_ylabel("Regret (lower is better)")
-    panels[-1].legend(frameon=False, fontsize="small")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(file, dpi=100)

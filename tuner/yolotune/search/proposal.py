@@ -10,6 +10,7 @@ from yolotune.domain.history import History
 from yolotune.domain.variant import Variant
 from yolotune.search.limits import searchable
 from yolotune.search.samplers.protocol import Evidence, Sampler
+from yolotune.search.samplers.random import Random
 from yolotune.search.warm_start import starting_points
 
 
@@ -21,7 +22,8 @@ def propose(history: History, stage: str, sampler: Sampler, target: int) -> Tria
     starts, space = starting_points(history.job, setup.space), setup.space
     if starts:
         space = space.model_copy(update={"priors": [*starts, *space.priors]})
-    evidence = evidence_of(history)
+    # Gathering it takes longer with every trial, which a random search of thousands should not pay for.
+    evidence = Evidence([], []) if isinstance(sampler, Random) else evidence_of(history)
     for wanted in _wanted_variants(history, rng):
         for config in chain(starts, sampler.propose(space, evidence, rng)):
             if config not in tried and (not setup.variants or setup.variant_of(config) in wanted):

@@ -1,7 +1,7 @@
 """Bayesian optimisation: the bayesian-optimization library's expected improvement, under a Gaussian process.
 
 The kernel is mostly additive (Duvenaud et al. 2011, "Additive Gaussian Processes"), so that every trial teaches it
-about every setting. Nothing in it is fitted, which at our budgets does better than fitting. Priors weight the
+about every setting. Nothing in it is fitted, which keeps a proposal to milliseconds. Priors weight the
 improvement, and fade as trials arrive (Hvarfner et al. 2022, "piBO").
 """
 
