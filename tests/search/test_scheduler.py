@@ -74,6 +74,17 @@ def test_the_first_cut_waits_until_scores_leave_zero():
     assert len(cut) > 5 and all(trial.best > 0 for trial in cut)
 
 
+def test_a_late_starter_that_a_tie_took_past_the_rung_is_not_cut_on_its_old_score():
+    class FirstFourStartLate(Curves):
+        def epoch(self, trial, number):
+            if trial.number > 5:
+                return super().epoch(trial, number)
+            return Curves(final=lambda _: 0.9 - trial.number / 100, silent_until=7).epoch(trial, number)
+
+    history = run(FirstFourStartLate(), recipe="asha")
+    assert history.winner.number == 2 and history.winner.epochs == 27
+
+
 def test_a_trial_that_ties_with_a_survivor_is_not_cut():
     history = run(Curves(final=lambda config: 0.5 if config.get("close_mosaic", 10) < 4 else 0.2), recipe="asha")
     tied = [trial for trial in history.searched if trial.config["close_mosaic"] < 4]

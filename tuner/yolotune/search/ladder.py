@@ -16,7 +16,7 @@ from yolotune.domain.history import History
 from yolotune.domain.plan import PlanRow
 from yolotune.domain.trial import Trial
 from yolotune.domain.variant import Measure
-from yolotune.search.promotion import level, standings, survivors
+from yolotune.search.promotion import level, split, standings
 from yolotune.search.proposal import propose
 from yolotune.search.samplers.protocol import Sampler
 from yolotune.search.stages import Decision
@@ -99,7 +99,7 @@ class Ladder:
     def _cut(self, steps: list[_Step]) -> Decision | None:
         """A rank can only fall, so a trial outside the places is cut at once, which frees its checkpoint."""
         for rung, above, ranked in steps:
-            if cut := _paused_below(ranked[survivors(ranked, rung.stop, above.trials) :], above.stop):
+            if cut := _paused_below(split(ranked, rung.stop, above.trials)[1], above.stop):
                 return TrialsCut(trials=[trial.number for trial in cut])
         return None
 
@@ -117,10 +117,10 @@ class Ladder:
     def _promote(self, trials: list[Trial], steps: list[_Step], left: int) -> Decision | None:
         for rung, above, ranked in steps:
             if any(trial.is_pending and trial.epochs < rung.stop for trial in trials):
-                places = above.trials * len(ranked) // max(rung.trials, len(ranked) + 1)
+                survivors = ranked[: above.trials * len(ranked) // max(rung.trials, len(ranked) + 1)]
             else:
-                places = survivors(ranked, rung.stop, above.trials)
-            for trial in _paused_below(ranked[:places], above.stop):
+                survivors, _ = split(ranked, rung.stop, above.trials)
+            for trial in _paused_below(survivors, above.stop):
                 if steps[-1][1].stop - trial.epochs <= left:  # however many tie, one can still reach the top
                     return TrialPromoted(trial=trial.number, target=above.stop)
         return None

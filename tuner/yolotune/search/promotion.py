@@ -27,9 +27,15 @@ def standings(trials: Iterable[Trial], epoch: int, pareto: Measure | None = None
     return by_fronts(ranked, pareto, lambda trial: level(trial, epoch)) if pareto else ranked
 
 
-def survivors(ranked: list[Trial], epoch: int, places: int) -> int:
-    """How many of the standings go on: the places, and everyone tied with the last of them."""
+def split(ranked: list[Trial], epoch: int, places: int) -> tuple[list[Trial], list[Trial]]:
+    """The survivors and the rest.
+
+    Beside the places, everyone tied with the last of them survives. So does a trial that an early tie took past the
+    rung, if it has overtaken them since.
+    """
     if places >= len(ranked):
-        return len(ranked)
+        return ranked, []
     last = level(ranked[places - 1], epoch)
-    return next((place for place in range(places, len(ranked)) if level(ranked[place], epoch) != last), len(ranked))
+    tied = next((place for place in range(places, len(ranked)) if level(ranked[place], epoch) != last), len(ranked))
+    late = {t.number for t in ranked[tied:] if t.epochs > epoch and level(t, t.epochs) > last}
+    return ranked[:tied] + [t for t in ranked if t.number in late], [t for t in ranked[tied:] if t.number not in late]
