@@ -18,6 +18,8 @@ class JobCreated(Record):
     model_digest: str
     model_name: str
     """Ultralytics reads a YAML model's size from its file name."""
+    other_digests: dict[str, str] = {}
+    """Of the other models in the space, by name."""
 
 
 class DriverStarted(Record):

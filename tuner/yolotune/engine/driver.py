@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 import ray
 
@@ -72,14 +73,22 @@ class Driver:
             self._session.publish(activity=f"{what} {done:,}/{total:,}")
 
     def _resolve(self, inputs: Inputs) -> JobCreated:
-        with inputs.model.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        def digest_of(name: str) -> str:
+            return _digest(self._family.fetch_model(name, Settings().cache))
+
+        digest = _digest(inputs.model)
         if (history := self._session.history) is None:
             setup = self._family.resolve(self._job, inputs.model, inputs.data.data, inputs.data.dataset)
-            return JobCreated(job=self._job, setup=setup, model_digest=digest, model_name=inputs.model.name)
+            others = {name: digest_of(name) for name in self._job.searched_models if name != inputs.model_name}
+            return JobCreated(
+                job=self._job, setup=setup, model_digest=digest, model_name=inputs.model.name, other_digests=others
+            )
         history.check_same_job(self._job)
         if (digest, inputs.model.name) != (history.created.model_digest, history.created.model_name):
             raise history.different_job(f"its model was another file than {inputs.model_name}")
+        for name, was in history.created.other_digests.items():
+            if digest_of(name) != was:
+                raise history.different_job(f"{name}, in space.model, has changed since it began")
         if inputs.data.dataset.digest != history.setup.dataset.digest:
             raise history.different_job(f"its pictures or labels differ from those now in {self._job.data}")
         return history.created
@@ -192,6 +201,11 @@ class Driver:
         session.record(JobSucceeded())
         session.commit()
         session.delete_unused_checkpoints()
+
+
+def _digest(model: Path) -> str:
+    with model.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _time_one_epoch(context: Context) -> Pace | Fault:
