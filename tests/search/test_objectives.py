@@ -68,6 +68,14 @@ def test_a_front_is_found_with_early_stopping():
     assert all(float(row["latency_ms"]) == latency(row | {"imgsz": int(row["imgsz"])}) for row in rows)
 
 
+def test_a_front_begins_with_the_warm_starts_that_meet_the_limits():
+    named = [("s.pt", 640), *(("n.pt", size) for size in (800, 640, 480))]
+    listed = [{"model": model, "imgsz": size, "lr0": 0.01} for model, size in named]
+    given = job((160, 320, 480, 640, 800), pareto="latency_ms", limits={"latency_ms": 2.5}, warm_start=listed)
+    history = run(Curves(accuracy), recipe="asha", **given)
+    assert [(trial.config["model"], trial.config["imgsz"]) for trial in history.searched[:3]] == named[1:]
+
+
 @settings(max_examples=15)
 @given(
     sizes=st.sets(st.sampled_from([160, 320, 640, 800]), min_size=1),

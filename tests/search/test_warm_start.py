@@ -6,6 +6,7 @@ from tests.simulated import SPACE, fold, opening, run
 from yolotune.domain.errors import InputError
 from yolotune.domain.job import Job
 from yolotune.domain.request import job_from_keywords, job_from_words
+from yolotune.domain.space import Space
 from yolotune.report.trials import trials_csv
 from yolotune.search.recipes import RECIPES
 from yolotune.search.warm_start import starting_points
@@ -36,6 +37,13 @@ def test_the_users_own_space_and_fixed_settings_are_never_left():
     assert within == [SPACE.priors[0] | {"lr0": 0.1}]
     (beyond,) = starting_points(Job(data="d", warm_start=listed, train={"fliplr": 0}), SPACE)
     assert not {"fliplr", "model", "imgsz"} & set(beyond)
+
+
+@pytest.mark.parametrize(("given", "nearest"), [(160, 320), (608, 640), (1280, 800)])
+def test_a_number_moves_to_the_nearest_choice(given, nearest):
+    space = Space(dimensions={"imgsz": {"choices": [320, 480, 640, 800]}}, priors=[{"imgsz": 480}])
+    job = Job(data="d", warm_start=[{"imgsz": given}], space=space.dimensions)
+    assert starting_points(job, space) == [{"imgsz": nearest}]
 
 
 def test_an_earlier_job_gives_its_best_trials(tmp_path):
@@ -80,6 +88,8 @@ def test_exported_settings_bring_no_path_along(tmp_path):
         lambda text: "\ufeff" + text.upper().replace("\n", "\r\n") + ",,\r\n",
         lambda text: text.replace(",", ";").replace(".", ","),
         lambda text: text.replace(",", "\t "),
+        lambda text: text.replace("close_mosaic", "Close Mosaic"),
+        lambda text: text.replace("close_mosaic", "close_mosaic, momentum").replace("4.0\n", "4.0, \n"),
     ],
 )
 def test_an_older_results_table_is_read_however_it_was_saved(tmp_path, resave):

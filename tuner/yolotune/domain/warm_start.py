@@ -79,7 +79,10 @@ def _table(lines: list[str]) -> list[Row]:
     if "fitness" not in header and "objective" not in header:
         raise ValueError("it has no column named fitness or objective")
     rows = csv.DictReader([header, *lines[1:]], delimiter=max(",;\t", key=header.count))
-    return [{name.strip(): _cell(text.strip()) for name, text in row.items() if name and text} for row in rows]
+    return [
+        {"_".join(name.split()): _cell(text.strip()) for name, text in row.items() if name and text and text.strip()}
+        for row in rows
+    ]
 
 
 def _cell(text: str) -> Any:

@@ -24,9 +24,11 @@ def propose(history: History, stage: str, sampler: Sampler, target: int) -> Tria
         space = space.model_copy(update={"priors": [*starts, *space.priors]})
     # Gathering it takes longer with every trial, which a random search of thousands should not pay for.
     evidence = Evidence([], []) if isinstance(sampler, Random) else evidence_of(history)
-    for wanted in _wanted_variants(history, rng):
+    preferences = _wanted_variants(history, rng)
+    for wanted in preferences:
         for config in chain(starts, sampler.propose(space, evidence, rng)):
-            if config not in tried and (not setup.variants or setup.variant_of(config) in wanted):
+            allowed = preferences[-1] if config in starts else wanted  # a start answers to the job's limits alone
+            if config not in tried and (not setup.variants or setup.variant_of(config) in allowed):
                 # One seed for the whole search, so that two trials differ by their settings alone.
                 return TrialCreated(trial=number, stage=stage, config=config, seed=history.job.seed, target=target)
     return None

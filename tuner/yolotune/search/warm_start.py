@@ -2,7 +2,7 @@
 
 from yolotune.domain.job import Job
 from yolotune.domain.record import Config
-from yolotune.domain.space import Range, Space
+from yolotune.domain.space import Choice, Range, Space
 from yolotune.domain.variant import VARYING
 
 
@@ -23,10 +23,19 @@ def starting_points(job: Job, space: Space) -> list[Config]:
                 start[name] = value
             elif isinstance(dimension, Range) and isinstance(value, int | float):
                 start[name] = dimension.from_unit(float(value > dimension.high))
+            elif isinstance(dimension, Choice) and (gaps := _gaps(dimension, value)):
+                start[name] = min(gaps, key=gaps.__getitem__)
             else:
                 start[name] = prior.get(name, dimension.from_unit(0.5))
         starts.append(start if job.space else start | given)
     return starts
+
+
+def _gaps(dimension: Choice, value: object) -> dict[float, float]:
+    """How far a number lies from each choice that is one."""
+    if not isinstance(value, int | float):
+        return {}
+    return {choice: abs(choice - value) for choice in dimension.choices if isinstance(choice, int | float)}
 
 
 def _agreement(prior: Config, given: Config) -> int:
