@@ -70,3 +70,8 @@ def test_a_winner_that_diverges_on_a_fresh_seed_is_not_exported():
 def test_leakage_stands_beside_the_verdict():
     leak = Problem(severity="warning", kind="leakage", message="9 test pictures are in training.")
     assert conclude(run(recipe="random", warnings=[leak])).warnings == [leak.message]
+
+
+def test_a_search_that_told_nothing_apart_says_so():
+    result = conclude(run(Noise(0, seed_noise=0, picture_noise=0), recipe="random"))
+    assert result.verdict == "baseline_kept" and "Every trial scored the same" in result.warnings[0]

@@ -137,6 +137,11 @@ def _warnings(history: History, validation: Scores) -> list[str]:
     warnings = [str(problem) for problem in history.setup.dataset.warnings if problem.kind == "leakage"]
     if all(abs(score) < ZERO for score in validation.baseline + validation.tuned):
         warnings.append("Every score is near zero: the model has barely begun to learn. Give it more epochs.")
+    elif len(history.searched) > 2 and len({trial.best for trial in history.trials.values()}) == 1:
+        warnings.append(
+            "Every trial scored the same, so the search had nothing to go on. If that score is what guessing gets, "
+            "give the model more epochs; if it is perfect, give it harder validation pictures."
+        )
     if _baseline_is_over_limits(history):
         baseline = history.setup.variant_of(history.setup.baseline)
         warnings.append(f"The baseline could not be exported, because {baseline} is over the limits.")
