@@ -1,6 +1,5 @@
 """Unpacks a zip or tar archive that may be hostile: once, under the cache, by its content."""
 
-import hashlib
 import lzma
 import shutil
 import stat
@@ -16,6 +15,7 @@ from typing import IO
 from yolotune.data.cache import build_once, key_of, write_whole
 from yolotune.data.progress import Progress, silent
 from yolotune.data.tree import is_absolute, is_junk, parts, stamp
+from yolotune.domain.digest import file_digest
 from yolotune.domain.errors import InputError
 
 _MAX_DEPTH = 64
@@ -48,8 +48,7 @@ def unpack(archive: Path, cache: Path, *, limits: Limits = DEFAULT_LIMITS, progr
     cache = cache.resolve()
     remembered = cache / "hashes" / key_of(str(archive.resolve()), stamp(str(archive)))
     if not remembered.exists():
-        with archive.open("rb") as file:
-            write_whole(remembered, hashlib.file_digest(file, "sha256").hexdigest().encode())
+        write_whole(remembered, file_digest(archive).encode())
     folder = cache / "archives" / remembered.read_text()
     return build_once(folder, lambda draft: _extract(archive, draft, limits, progress or silent))
 

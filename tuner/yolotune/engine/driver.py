@@ -1,13 +1,12 @@
 """Takes a job from its launch, or from wherever its journal ends, to its result."""
 
-import hashlib
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 
 import ray
 
+from yolotune.domain.digest import file_digest
 from yolotune.domain.errors import JobError
 from yolotune.domain.events import DriverStarted, JobCreated, JobSucceeded, Planned
 from yolotune.domain.history import History
@@ -16,7 +15,6 @@ from yolotune.domain.launch import Launch
 from yolotune.domain.plan import Placement, Plan
 from yolotune.engine import cluster
 from yolotune.engine.dispatcher import POLL_SECONDS, Dispatcher
-from yolotune.engine.extension import with_affordable_seeds
 from yolotune.engine.hardware import capacity, place
 from yolotune.engine.inputs import Inputs, load_family, open_inputs
 from yolotune.engine.mailbox import start_mailbox
@@ -26,6 +24,7 @@ from yolotune.engine.worker import Context, Fault, Worker
 from yolotune.report.files import store_results
 from yolotune.report.progress import progress_of
 from yolotune.search.budget import trainings_within
+from yolotune.search.extension import with_affordable_seeds
 from yolotune.search.limits import check_limits
 from yolotune.search.recipes import check_recipe
 from yolotune.search.scheduler import make_plan
@@ -74,9 +73,9 @@ class Driver:
 
     def _resolve(self, inputs: Inputs) -> JobCreated:
         def digest_of(name: str) -> str:
-            return _digest(self._family.fetch_model(name, Settings().cache))
+            return file_digest(self._family.fetch_model(name, Settings().cache))
 
-        digest = _digest(inputs.model)
+        digest = file_digest(inputs.model)
         if (history := self._session.history) is None:
             setup = self._family.resolve(self._job, inputs.model, inputs.data.data, inputs.data.dataset)
             others = {name: digest_of(name) for name in self._job.searched_models if name != inputs.model_name}
@@ -201,11 +200,6 @@ class Driver:
         session.record(JobSucceeded())
         session.commit()
         session.delete_unused_checkpoints()
-
-
-def _digest(model: Path) -> str:
-    with model.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _time_one_epoch(context: Context) -> Pace | Fault:

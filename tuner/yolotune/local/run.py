@@ -1,6 +1,5 @@
 """From a job to its result files."""
 
-import hashlib
 import os
 import socket
 import tempfile
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from yolotune.domain.digest import file_digest
 from yolotune.domain.errors import InputError
 from yolotune.domain.history import History
 from yolotune.domain.job import Job
@@ -129,8 +129,7 @@ def _launch_on_cluster(job: Job, stored: StoredJob) -> Launch:
     from yolotune.data.archive import pack
 
     def send(path: Path, name: str) -> str:
-        with path.open("rb") as file:
-            key = f"{stored.folder}/inputs/{hashlib.file_digest(file, 'sha256').hexdigest()}/{name}"
+        key = f"{stored.folder}/inputs/{file_digest(path)}/{name}"
         if not stored.store.exists(key):
             stored.store.upload(key, path)
         return key

@@ -2,7 +2,7 @@ import pytest
 
 from tests.simulated import Curves, run
 from yolotune.domain.events import Planned
-from yolotune.engine.extension import with_affordable_seeds
+from yolotune.search.extension import with_affordable_seeds
 from yolotune.search.scheduler import make_plan
 from yolotune.search.simulator import simulate
 
