@@ -3,7 +3,8 @@
 from tests.engine.scripted_family import Scripted
 from tests.simulated import run
 from yolotune.domain.launch import Launch
-from yolotune.engine.worker import Context, Order, Worker
+from yolotune.engine.context import Context
+from yolotune.engine.worker import Order, Worker
 from yolotune.report.files import REPORT, coco_files, report_files
 from yolotune.report.verdict import best_repeat
 from yolotune.store.folder import FolderStore

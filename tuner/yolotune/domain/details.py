@@ -7,6 +7,8 @@ PREDICTIONS = "predictions.json"
 
 Point = tuple[float, float]
 """As shares of the picture's width and height."""
+Confusion = list[tuple[int, int, int]]
+"""The true class, the predicted one and how often. The class after the last is the background."""
 
 
 class ClassScores(Record):
@@ -46,8 +48,7 @@ class Details(Record):
     """The confidence with the best mean F1 on validation. A classifier has none."""
     classes: list[ClassScores]
     """Those that the split shows."""
-    confusion: list[tuple[int, int, int]]
-    """The true class, the predicted one and how often. The class after the last is the background."""
+    confusion: Confusion
     by_size: dict[str, float | None]
     """COCO's box AP. None where the split has no object of that size."""
     latency_ms: float

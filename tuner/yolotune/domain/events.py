@@ -4,10 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from yolotune.domain.details import Confusion
+from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.job import Job
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
 from yolotune.domain.plan import Placement, Plan
-from yolotune.domain.record import Config, Record
+from yolotune.domain.record import Config, Record, Split
 from yolotune.domain.setup import Setup
 
 
@@ -46,6 +48,9 @@ class TrialCreated(Record):
     """The epoch up to which it is to be trained."""
     repeats: int | None = None
     """The trial of the search that this one confirms."""
+    fidelity: Fidelity = FULL
+    examine: bool = False
+    """On completion, count what its best weights take for what, on the train and val splits."""
 
 
 class TrialPromoted(Record):
@@ -73,6 +78,8 @@ class SegmentFinished(Record):
     """The checkpoint of a paused trial, or the weights of a completed repeat."""
     seconds: float = 0.0
     worker: str = ""
+    confusion: dict[Split, Confusion] = {}
+    """Of an examined trial that has completed."""
 
 
 class SegmentLost(Record):

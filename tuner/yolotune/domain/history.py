@@ -89,7 +89,8 @@ class History:
 
     def _create(self, event: events.TrialCreated) -> None:
         trial = Trial(event.trial, event.stage, event.config, event.seed, event.target, event.repeats)
-        trial.epoch_cost = self.job.epoch_cost(trial.config)
+        trial.fidelity, trial.examine = event.fidelity, event.examine
+        trial.epoch_cost = self.job.epoch_cost({"imgsz": trial.fidelity.imgsz or trial.config.get("imgsz")})
         if variant := self.setup.variant_of(trial.config):
             trial.measures = variant.measures
         self.trials[trial.number] = self.pending[trial.number] = trial
@@ -107,7 +108,7 @@ class History:
                 trial.curve.append(epoch)
             short_of_target = event.outcome == "paused" and trial.epochs < trial.target
             trial.state = "waiting" if short_of_target else event.outcome
-            trial.key, trial.losses = event.key, 0
+            trial.key, trial.losses, trial.confusion = event.key, 0, event.confusion
             trial.seconds += event.seconds
 
     @contextmanager

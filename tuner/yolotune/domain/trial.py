@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
+from yolotune.domain.details import Confusion
+from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.measurements import Epoch, Evaluation
-from yolotune.domain.record import Config
+from yolotune.domain.record import Config, Split
 from yolotune.domain.variant import Measure
 
 TrialState = Literal["waiting", "running", "paused", "cut", "completed", "diverged", "out_of_memory"]
@@ -24,6 +26,8 @@ class Trial:
     seed: int
     target: int
     repeats: int | None = None
+    fidelity: Fidelity = FULL
+    examine: bool = False
     state: TrialState = "waiting"
     curve: list[Epoch] = field(default_factory=list)
     best_so_far: list[float] = field(default_factory=list)
@@ -32,6 +36,7 @@ class Trial:
     losses: int = 0
     """Segments lost in a row."""
     evaluation: Evaluation | None = None
+    confusion: dict[Split, Confusion] = field(default_factory=dict)
     epoch_cost: float = 1.0
     """In epochs at the job's own image size."""
     measures: dict[Measure, float] = field(default_factory=dict)

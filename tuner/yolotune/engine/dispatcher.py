@@ -81,6 +81,8 @@ class Dispatcher:
             stop=trial.target,
             key=trial.key,
             keep_weights=trial.is_repeat,
+            fidelity=trial.fidelity,
+            examine=trial.examine,
             inspect=is_shown and trial.losses < _TRIES - 1,  # a close look that kills workers must not fail the job
         )
         return self._live[ticket]

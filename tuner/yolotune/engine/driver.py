@@ -14,13 +14,14 @@ from yolotune.domain.job import Job
 from yolotune.domain.launch import Launch
 from yolotune.domain.plan import Placement, Plan
 from yolotune.engine import cluster
+from yolotune.engine.context import Context
 from yolotune.engine.dispatcher import POLL_SECONDS, Dispatcher
 from yolotune.engine.hardware import capacity, place
 from yolotune.engine.inputs import Inputs, load_family, open_inputs
 from yolotune.engine.mailbox import start_mailbox
 from yolotune.engine.session import Session, log
 from yolotune.engine.tune import run_segments
-from yolotune.engine.worker import Context, Fault, Worker
+from yolotune.engine.worker import Fault, Worker
 from yolotune.report.files import store_results
 from yolotune.report.progress import progress_of
 from yolotune.search.budget import trainings_within

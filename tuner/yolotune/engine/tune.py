@@ -13,9 +13,10 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from yolotune.engine.cluster import is_draining
+from yolotune.engine.context import Context
 from yolotune.engine.dispatcher import Dispatcher
 from yolotune.engine.mailbox import Position
-from yolotune.engine.worker import Context, Order, Reply, Worker
+from yolotune.engine.worker import Order, Reply, Worker
 
 _TUNE_SETTINGS = {
     "TUNE_MAX_PENDING_TRIALS_PG": "10000",  # 1 for a custom searcher; the dispatcher sets the real limit

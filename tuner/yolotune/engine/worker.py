@@ -1,28 +1,24 @@
 """Runs one segment after another in a process that stays warm."""
 
-import math
 import os
 import shutil
 import socket
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from yolotune.domain.details import LABELS, PREDICTIONS, Inspection
+from yolotune.domain.details import LABELS, PREDICTIONS, Confusion, Inspection
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.events import SegmentFinished, TrialScored
-from yolotune.domain.launch import Launch
+from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.measurements import Epoch
-from yolotune.domain.plan import Placement
-from yolotune.domain.record import Config, Record
-from yolotune.domain.setup import Setup
+from yolotune.domain.record import Config, Record, Split
+from yolotune.engine.context import Context, job_faults, open_trainer
 from yolotune.engine.embedded import restore_home
-from yolotune.engine.inputs import load_family, open_inputs
 from yolotune.engine.mailbox import Position
 from yolotune.store.address import open_store
 from yolotune.store.jobs import StoredJob
@@ -32,18 +28,7 @@ from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Inspector, Pace, Run
 CHECKPOINT_SECONDS = 180
 """A segment ends after this long, at its next epoch's end, and the rest follows as another: a crash loses no more."""
 RESAMPLES = 200
-
-
-@dataclass(frozen=True)
-class Context:
-    """What every worker of a job needs to know."""
-
-    store: str
-    job_id: str
-    launch: Launch
-    setup: Setup
-    placement: Placement
-    family: str
+_EXAMINED: tuple[Split, ...] = ("train", "val")
 
 
 class Order(Record):
@@ -56,6 +41,8 @@ class Order(Record):
     stop: int
     key: str | None
     keep_weights: bool
+    fidelity: Fidelity = FULL
+    examine: bool = False
     inspect: bool = False
     """After scoring, take the close look that the report shows."""
 
@@ -81,7 +68,7 @@ class Worker:
     def probe(self) -> Pace | Fault:
         try:
             trainer = self._trainer
-            with _faults():
+            with job_faults():
                 return trainer.probe()
         except (InputError, JobError) as error:
             return Fault(message=str(error), traceback=traceback.format_exc())
@@ -112,23 +99,33 @@ class Worker:
             wanted = report((epoch.epoch, max(each.objective for each in epochs)))
             return wanted and time.monotonic() - began < CHECKPOINT_SECONDS
 
-        run = Run(self._context.setup.arguments(order.config), order.seed, order.stop, folder, order.keep_weights)
-        with _faults():
+        arguments = self._context.setup.arguments(order.config)
+        run = Run(arguments, order.seed, order.stop, folder, order.keep_weights or order.examine, order.fidelity)
+        confusion: dict[Split, Confusion] = {}
+        with job_faults():
             outcome = trainer.train(run, on_epoch)
+            if outcome == "completed" and order.examine and isinstance(trainer, Inspector):
+                confusion = {split: trainer.inspect(folder / WEIGHTS, split, folder).confusion for split in _EXAMINED}
         key = None
         if outcome == "paused" or (outcome == "completed" and order.keep_weights):
             key = self._stored.new_checkpoint_key(order.trial)
             store.upload(key, folder / (CHECKPOINT if outcome == "paused" else WEIGHTS))
         seconds = time.monotonic() - began
         return SegmentFinished(
-            trial=order.trial, outcome=outcome, epochs=epochs, key=key, seconds=seconds, worker=_name()
+            trial=order.trial,
+            outcome=outcome,
+            epochs=epochs,
+            key=key,
+            seconds=seconds,
+            worker=_name(),
+            confusion=confusion,
         )
 
     def _score(self, order: Order, folder: Path) -> TrialScored:
         assert order.key
         trainer = self._trainer
         self._stored.store.download(order.key, folder / WEIGHTS)
-        with _faults():
+        with job_faults():
             evaluation = trainer.score(folder / WEIGHTS, self._context.setup.scored_split, RESAMPLES)
         if order.inspect and isinstance(trainer, Inspector):
             self._inspect(trainer, order.trial, folder)
@@ -137,7 +134,7 @@ class Worker:
     def _inspect(self, inspector: Inspector, trial: int, folder: Path) -> None:
         stored, split = self._stored, self._context.setup.scored_split
         try:
-            with _faults():
+            with job_faults():
                 found = Inspection(details=inspector.inspect(folder / WEIGHTS, split, folder))
         except (InputError, JobError) as error:
             found = Inspection(error=str(error))
@@ -147,29 +144,7 @@ class Worker:
 
     @cached_property
     def _trainer(self) -> Trainer:
-        context, setup = self._context, self._context.setup
-        if self._stored.read(Launch) is None:
-            raise JobError(
-                f"The node {socket.gethostname()} cannot see the store at {context.store}. "
-                "Set YOLOTUNE_STORE to an s3:// address, or to a folder that every node mounts."
-            )
-        family = load_family(context.family)
-        inputs = open_inputs(context.launch, self._stored.store, family, self._held, setup.dataset.task)
-        if inputs.data.dataset.digest != setup.dataset.digest:
-            raise JobError("The dataset has changed since the job began. Put it back as it was, or start a new job.")
-        gpu, threads = context.placement.gpus > 0, math.ceil(context.placement.cpus)
-        with _faults():
-            return family.open_trainer(setup, inputs.model, inputs.data.data, gpu=gpu, threads=threads)
-
-
-@contextmanager
-def _faults() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, JobError):
-        raise
-    except Exception as error:
-        raise JobError(f"{type(error).__name__}: {error}") from error
+        return open_trainer(self._context, self._stored, self._held)
 
 
 def _name() -> str:

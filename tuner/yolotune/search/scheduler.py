@@ -12,7 +12,8 @@ from yolotune.domain.trial import BASELINE, CONFIRM, Trial
 from yolotune.search import budget
 from yolotune.search.confirmation import completed, next_repeat
 from yolotune.search.health import all_failed
-from yolotune.search.recipes import Brief, stages_of
+from yolotune.search.recipes import stages_of
+from yolotune.search.recipes.brief import Brief
 from yolotune.search.stages import Decision
 
 

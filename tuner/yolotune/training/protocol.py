@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.details import Details
+from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.job import Job
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
 from yolotune.domain.record import Config, Split, Task
@@ -20,7 +21,7 @@ WEIGHTS = "best.pt"
 
 @dataclass(frozen=True)
 class Run:
-    """One trial's training, from where it stands up to epoch `stop` of the job's schedule."""
+    """One trial's training, from where it stands up to epoch `stop` of its schedule."""
 
     arguments: Config
     seed: int
@@ -29,6 +30,7 @@ class Run:
     """Holds CHECKPOINT if the trial has started. A pause leaves the new one there."""
     keep_weights: bool = False
     """Carry the best epoch's weights along, and leave them in WEIGHTS on completion."""
+    fidelity: Fidelity = FULL
 
 
 @dataclass(frozen=True)
