@@ -15,11 +15,9 @@ from statistics import fmean, stdev
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.end_to_end.tuners import PEERS, Problem, retrain, run_ours, run_peer
+from benchmarks.end_to_end.tuners import PEERS, Problem, open_problem, retrain, run_ours, run_peer
 from benchmarks.stock import in_new_process
-from yolotune.data.prepare import prepare
 from yolotune.domain.errors import InputError
-from yolotune.settings import Settings
 
 _FRESH = 1000
 """The first of the seeds that no tuner trains with."""
@@ -43,16 +41,6 @@ def _arguments() -> argparse.Namespace:
     if min(given.seeds, given.iterations, given.repeats, *given.budgets) < 1:
         parser.error("seeds, iterations, repeats and budgets start at 1")
     return given
-
-
-def _problem(given: argparse.Namespace, folder: Path) -> Problem:
-    from yolotune.training.ultralytics import family
-
-    model = family.fetch_model(given.model, Settings().cache)
-    data = prepare(given.data, task=family.model_task(model), imgsz=given.imgsz, seed=0, cache=Settings().cache)
-    if "test" not in data.dataset.splits:
-        raise InputError(f"--data: {given.data} has no test split, and too few pictures to hold one out.")
-    return Problem(str(data.export(folder / "data")), str(model.absolute()), given.imgsz, given.epochs, given.train)
 
 
 def _measure(given: argparse.Namespace, problem: Problem, work: Path) -> tuple[list[float], dict, dict]:
@@ -120,7 +108,7 @@ def main() -> None:
         work = (given.work or Path(folder)) / hashlib.sha256(json.dumps(same).encode()).hexdigest()[:12]
         work.mkdir(parents=True, exist_ok=True)
         try:
-            problem = in_new_process(_problem, given, Path(folder))
+            problem = in_new_process(open_problem, given, Path(folder))
         except InputError as error:
             raise SystemExit(str(error)) from None
         baseline, peers, ours = _measure(given, problem, work)

@@ -1,5 +1,6 @@
 """One run of each tuner, timed from the start of its process, and the stock training that judges their winners."""
 
+import argparse
 import json
 import os
 import resource
@@ -14,9 +15,12 @@ import yaml
 from joblib import cpu_count
 
 from benchmarks.stock import FAST, in_new_process, quiet_stock
+from yolotune.data.prepare import prepare
+from yolotune.domain.errors import InputError
+from yolotune.settings import Settings
 
 _OPTIMIZER = {"optimizer": "AdamW"}
-"""As Ultralytics' guide has it. Under optimizer=auto, the peers' lr0 and momentum would do nothing."""
+"""What model.tune() trains with, and leaves out of its result."""
 _CONFIRMATION = 2
 
 
@@ -34,11 +38,21 @@ class Problem:
         return {"data": self.data, "imgsz": self.imgsz, "epochs": self.epochs, **self.train}
 
 
+def open_problem(given: argparse.Namespace, folder: Path) -> Problem:
+    from yolotune.training.ultralytics import family
+
+    model = family.fetch_model(given.model, Settings().cache)
+    data = prepare(given.data, task=family.model_task(model), imgsz=given.imgsz, seed=0, cache=Settings().cache)
+    if "test" not in data.dataset.splits:
+        raise InputError(f"--data: {given.data} has no test split, and too few pictures to hold one out.")
+    return Problem(str(data.export(folder / "data")), str(model.absolute()), given.imgsz, given.epochs, given.train)
+
+
 def _model_tune(problem: Problem, seed: int, iterations: int, folder: Path) -> dict:
     quiet_stock(folder)
     from ultralytics import YOLO
 
-    arguments = _OPTIMIZER | problem.arguments | FAST | {"seed": seed, "project": str(folder), "name": "tune"}
+    arguments = problem.arguments | FAST | {"seed": seed, "project": str(folder), "name": "tune"}
     YOLO(problem.model).tune(iterations=iterations, val=False, **arguments)
     trials = [json.loads(line) for line in (folder / "tune" / "tune_results.ndjson").read_text().splitlines()]
     best = yaml.safe_load((folder / "tune" / "best_hyperparameters.yaml").read_bytes())
@@ -55,7 +69,7 @@ def _model_tune_ray(problem: Problem, seed: int, iterations: int, folder: Path) 
 
     ray.init("local", num_cpus=cpu_count(), include_dashboard=False, log_to_driver=False, _temp_dir=str(folder))
     model = YOLO(problem.model)
-    arguments = _OPTIMIZER | problem.arguments | FAST | {"seed": seed, "project": str(folder)}
+    arguments = problem.arguments | FAST | {"seed": seed, "project": str(folder)}
     results = model.tune(use_ray=True, iterations=iterations, gpu_per_trial=int(torch.cuda.is_available()), **arguments)
     if results.num_errors:
         raise RuntimeError(f"model.tune(use_ray=True) had trials that failed: {results.errors[0]}")
