@@ -13,6 +13,7 @@ from ultralytics.utils import DEFAULT_CFG_DICT
 from yolotune.domain.arguments import ARGUMENTS, SET_BY_AUTO, check_arguments, for_training
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.errors import InputError
+from yolotune.domain.fidelity import Fidelity
 from yolotune.domain.job import Job
 from yolotune.domain.metrics import catalogue, read_objective
 from yolotune.domain.record import Config, Split, Task
@@ -181,6 +182,19 @@ def _notes(job: Job, chosen: Config, baseline: Config, imgsz: int) -> list[str]:
     if imgsz != job.imgsz:
         notes.append(f"imgsz={job.imgsz} is rounded up to {imgsz}, a multiple of 32, as Ultralytics does.")
     return notes
+
+
+def at_fidelity(arguments: Config, fidelity: Fidelity, epochs: int) -> Config:
+    """With `epochs`. In another schedule, the warm-up and the epochs without mosaic keep their share of it."""
+    changes: Config = {"epochs": fidelity.schedule or epochs}
+    if fidelity.imgsz:
+        changes["imgsz"] = round_imgsz(fidelity.imgsz)
+    if fidelity.schedule and fidelity.schedule != epochs:
+        given: dict[str, Any] = _STOCK | arguments
+        share = fidelity.schedule / epochs
+        changes["warmup_epochs"] = min(given["warmup_epochs"], epochs - 1) * share  # stock's own cap
+        changes["close_mosaic"] = math.floor(min(given["close_mosaic"], epochs) * share + 0.5)
+    return arguments | changes
 
 
 def stock_settings(setup: Setup, config: Config, *, model: str, data: str) -> Config:

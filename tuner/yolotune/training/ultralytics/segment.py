@@ -16,19 +16,18 @@ from yolotune.domain.measurements import Epoch, Outcome
 from yolotune.domain.metrics import Metric
 from yolotune.domain.record import Split, Task
 from yolotune.domain.setup import Setup
+from yolotune.training.device import Diverged
+from yolotune.training.matches import measure_all
 from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Run
+from yolotune.training.state import State, load, save
 from yolotune.training.ultralytics import checkpoint
 from yolotune.training.ultralytics.loader import EpochLoader
 from yolotune.training.ultralytics.models import ModelSource
 from yolotune.training.ultralytics.pictures import Pictures
-from yolotune.training.ultralytics.scoring import Matches, match_predictions, measure_all, run_validator
+from yolotune.training.ultralytics.scoring import StockMatches, match_predictions, run_validator
 
 _GAIN_OF_TERM = {"seg": "box", "sem": "box", "l1": "dfl"}  # the other terms are named for their gains
 _DIGITS = 5  # as stock rounds fitness, so that ties pick the same best epoch
-
-
-class Diverged(ArithmeticError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,12 @@ class Segment(BaseTrainer):  # type: ignore[misc]
         self.rehearsal = False
         """Train one batch, validate, and end."""
         self.batches_since_step = 0
-        self.best_epoch: checkpoint.State | None = None
-        self._saved: checkpoint.State | None = None
+        self.best_epoch: State | None = None
+        self._saved: State | None = None
         self._began = 0.0
         self._report: Epoch | None = None
         setup = warm.setup
-        ours = {"model": warm.model_name, "epochs": setup.epochs, "imgsz": setup.imgsz, "seed": run.seed}
+        ours = {"model": warm.model_name, "imgsz": setup.imgsz, "seed": run.seed}
         quiet = {"plots": False, "verbose": False, "save_dir": str(USER_CONFIG_DIR / "unused")}
         super().__init__(overrides={**run.arguments, **ours, **quiet, "device": warm.device.type})
 
@@ -105,7 +104,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
 
     def resume_training(self, ckpt: None) -> None:
         if (path := self.run.folder / CHECKPOINT).exists():
-            self._saved = checkpoint.load(path)
+            self._saved = load(path)
             self.start_epoch = self._saved["epochs_done"]
 
     # The loop's hooks.
@@ -149,7 +148,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
         objective = self.warm.setup.objective
         summary = {name: metric for name, metric in self.warm.metrics.items() if metric.category is None}
         named = {name: self.warm.metrics[name] for name in objective.weights}
-        measured = measure_all(Matches.of(self.validator), summary | named)
+        measured = measure_all(StockMatches.of(self.validator), summary | named)
         self._report = Epoch(
             epoch=self.epoch + 1,
             objective=round(objective.score(measured), _DIGITS),
@@ -183,7 +182,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
                 checkpoint.export(self, folder / WEIGHTS)
         elif not go_on or report.epoch >= self.run.stop:
             self.stop = True
-            checkpoint.save(checkpoint.capture(self), folder / CHECKPOINT)
+            save(checkpoint.capture(self), folder / CHECKPOINT)
 
     # What stock does and a trial does not.
 

@@ -1,6 +1,5 @@
 """The Trainer for Ultralytics models: one job on one worker."""
 
-import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,17 +23,17 @@ from yolotune.domain.metrics import catalogue
 from yolotune.domain.record import Config, Split
 from yolotune.domain.setup import Setup
 from yolotune.domain.variant import STRIDE, Variant
+from yolotune.training.device import open_device, outcome_of
+from yolotune.training.matches import evaluate
 from yolotune.training.protocol import Pace, Run
 from yolotune.training.ultralytics.containment import contained
 from yolotune.training.ultralytics.inspection import inspect
 from yolotune.training.ultralytics.models import read_model
 from yolotune.training.ultralytics.pictures import Pictures, PreparedBatches, memory_share
-from yolotune.training.ultralytics.resolution import read_data, scored_classes
-from yolotune.training.ultralytics.scoring import Matches, measure_all, resample, run_validator
-from yolotune.training.ultralytics.segment import SEGMENTS, Diverged, Segment, Warm
+from yolotune.training.ultralytics.resolution import at_fidelity, read_data, scored_classes
+from yolotune.training.ultralytics.scoring import StockMatches, run_validator
+from yolotune.training.ultralytics.segment import SEGMENTS, Segment, Warm
 from yolotune.training.ultralytics.variants import measure, model_file
-
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cublas_status_alloc_failed", "unable to find an engine")
 
 
 class UltralyticsTrainer:
@@ -50,47 +49,36 @@ class UltralyticsTrainer:
         self._model = model
         self._sources = {model: read_model(model)}
         sizes = {setup.imgsz} | {cast(int, variant.settings.get("imgsz", setup.imgsz)) for variant in setup.variants}
-        room = memory_share(threads) / sum(size**2 for size in sizes)
-        self._pictures = {size: Pictures(described, int(room * size**2), threads) for size in sizes}
+        self._room_per_pixel = memory_share(threads) / sum(size**2 for size in sizes)
+        self._data = described
+        self._pictures: dict[int, Pictures] = {}
+        self._plain_train: dict[int, Pictures] = {}
         self._warm = Warm(
             setup=setup,
             model_name=model.name,
             source=self._sources[model],
             data=described,
-            pictures=self._pictures[setup.imgsz],
+            pictures=self._pictures_at(setup.imgsz),
             metrics=catalogue(task, classes),
             device=device,
             loader_workers=loader_workers,
         )
 
     def train(self, run: Run, on_epoch: Callable[[Epoch], bool], *, rehearsal: bool = False) -> Outcome:
-        try:
+        def train() -> Outcome:
             with self._segment(run, on_epoch) as segment:
                 segment.rehearsal = rehearsal
                 segment.train()
                 return segment.outcome
-        except Diverged:
-            return "diverged"
-        except (MemoryError, RuntimeError) as error:
-            if not isinstance(error, MemoryError) and not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
-                raise
-        gc.collect()  # the failed pass's tensors are free only now that its traceback is gone
-        torch.cuda.empty_cache()
-        return "out_of_memory"
+
+        return outcome_of(train)
 
     def score(self, weights: Path, split: Split, resamples: int) -> Evaluation:
         """As stock validates best.pt after training: fused, and in the batches of its per-epoch validation."""
         warm = self._warm
-        objective = warm.setup.objective
         with self._scoring(weights) as (validator, model, batches):
             run_validator(validator, model, batches(split), half=False, with_loss=False)
-        matches = Matches.of(validator)
-        metrics = measure_all(matches, warm.metrics)
-        return Evaluation(
-            objective=objective.score(dict.fromkeys(objective.weights, 0.0) | metrics),
-            metrics=metrics,
-            resamples=resample(matches, objective, warm.metrics, resamples),
-        )
+        return evaluate(StockMatches.of(validator), warm.setup.objective, warm.metrics, resamples)
 
     def inspect(self, weights: Path, split: Split, folder: Path) -> Details:
         with self._scoring(weights) as (validator, model, batches):
@@ -138,19 +126,29 @@ class UltralyticsTrainer:
         model = model_file(settings.get("model", own), own, self._model)
         if model not in self._sources:
             self._sources[model] = read_model(model)
-        setup, pictures = warm.setup.model_copy(update={"imgsz": imgsz}), self._pictures[imgsz]
+        setup, pictures = warm.setup.model_copy(update={"imgsz": imgsz}), self._pictures_at(imgsz)
         return replace(warm, setup=setup, model_name=model.name, source=self._sources[model], pictures=pictures)
+
+    def _pictures_at(self, imgsz: int) -> Pictures:
+        if imgsz not in self._pictures:
+            self._pictures[imgsz] = Pictures(self._data, int(self._room_per_pixel * imgsz**2), self._threads)
+            # Only the train split is augmented, so under another name it is read as validation reads it.
+            self._plain_train[imgsz] = Pictures(self._data | {"test": self._data["train"]}, 0, self._threads)
+        return self._pictures[imgsz]
 
     @contextmanager
     def _scoring(self, weights: Path) -> Iterator[tuple[Any, Any, Callable[[Split], PreparedBatches]]]:
         """The stock validator, the fused model, and each split's batches."""
         model, saved = load_checkpoint(weights, device=self._warm.device)
-        size = {"imgsz": saved["train_args"]["imgsz"]} if "imgsz" in self._warm.setup.baseline else {}
+        size = {"imgsz": saved["train_args"]["imgsz"]}
         warm = self._warm_for(size)
 
         def batches(split: Split) -> PreparedBatches:
             batch = segment.batch_size * (1 if segment.args.task == "obb" else 2)
-            prepared = warm.pictures.batches(split, segment.build_dataset(warm.data[split], split, batch), batch)
+            pictures = warm.pictures
+            if split == "train":
+                pictures, split = self._plain_train[warm.setup.imgsz], "test"
+            prepared = pictures.batches(split, pictures.dataset(split, segment.args, batch, segment.stride), batch)
             if segment.args.task != "classify":
                 segment.validator._check_max_det(segment.validator.args, {split: prepared.dataset})
             return prepared
@@ -172,6 +170,7 @@ class UltralyticsTrainer:
 
     @contextmanager
     def _segment(self, run: Run, on_epoch: Callable[[Epoch], bool]) -> Iterator[Segment]:
+        run = replace(run, arguments=at_fidelity(run.arguments, run.fidelity, self._warm.setup.epochs))
         warm = self._warm_for(run.arguments)
         torch.set_num_threads(self._threads)
         cv2.setNumThreads(0 if warm.loader_workers or self._threads == 1 else self._threads)  # its pool cannot fork
@@ -189,21 +188,9 @@ def open_trainer(setup: Setup, model: Path, data: Path, *, gpu: bool, threads: i
     """With `gpu`, on the one GPU that this process can see."""
     allowed = setup.fixed.get("workers", DEFAULT_CFG.workers)
     assert isinstance(allowed, int)
-    device = _open_gpu() if gpu else torch.device("cpu")
+    device = open_device(gpu)
     workers = min(allowed, threads) if gpu else 0  # stock, too, loads in the training process on a CPU
     return UltralyticsTrainer(setup, model, data, device=device, threads=threads, loader_workers=workers)
-
-
-def _open_gpu() -> torch.device:
-    device = torch.device("cuda", 0)
-    try:
-        torch.ones(1, device=device).add(1).item()  # a kernel, since a torch built for other GPUs fails only here
-    except (AssertionError, RuntimeError) as error:
-        raise JobError(
-            f"This machine has a GPU, but torch {torch.__version__} cannot use it: {error!s:.300}\n"
-            "Install a torch built for this GPU and its driver, or train on the CPU with device=cpu."
-        ) from error
-    return device
 
 
 def _can_use_half(device: torch.device) -> bool:
