@@ -15,5 +15,5 @@ def _use_the_cpu(trainer):
         assert sys.modules["ultralytics.utils"].SAFE_LOAD, "a worker of the service would unpickle anything"
         return train(self, run, lambda epoch: time.sleep(0.25) or on_epoch(epoch))
 
-    trainer._open_gpu = lambda: trainer.torch.device("cpu")
+    trainer.open_device = lambda _gpu: trainer.torch.device("cpu")
     trainer.UltralyticsTrainer.train = train_slowly

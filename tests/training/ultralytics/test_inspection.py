@@ -6,9 +6,8 @@ from faster_coco_eval import COCO, COCOeval_faster
 
 from tests.training.ultralytics.jobs import CLASSES, SIZES, TASKS, train
 from yolotune.domain.details import LABELS, PREDICTIONS
+from yolotune.training.matches import Matches
 from yolotune.training.protocol import WEIGHTS
-from yolotune.training.ultralytics.inspection import best_threshold
-from yolotune.training.ultralytics.scoring import Matches
 
 QUICK = {"batch": 4, "nbs": 4, "optimizer": "AdamW", "lr0": 0.01, "warmup_epochs": 0, "mosaic": 0}
 OWN_FIELD = {"detect": "bbox", "segment": "segmentation", "pose": "keypoints", "obb": "poly", "classify": "score"}
@@ -61,4 +60,4 @@ def test_the_close_look_agrees_with_the_score_and_with_the_exported_files(case, 
 def test_the_threshold_has_the_best_f1():
     confidence, correct = np.array([0.9, 0.7, 0.5, 0.3, 0.1]), np.array([[1], [0], [1], [0], [0]], dtype=bool)
     matches = Matches(np.array([[2]]), np.zeros(5, int), np.zeros(5), confidence, {"": correct})
-    assert 0.3 < best_threshold(matches, "") <= 0.5
+    assert 0.3 < matches.best_threshold("") <= 0.5

@@ -11,6 +11,7 @@ from PIL import Image
 
 from tests.training.ultralytics.jobs import CHECKOUT, SIZES, TASKS, best_weights, same, train
 from yolotune.data.synthetic import make_dataset
+from yolotune.training import state
 from yolotune.training.protocol import CHECKPOINT
 from yolotune.training.ultralytics import checkpoint, trainer
 
@@ -124,6 +125,6 @@ def test_seeds_change_the_initial_weights_and_the_order(case, tmp_path):
     worker = case().open(setup)
     for seed in (1, 2):
         train(worker, setup.fixed, tmp_path / str(seed), stops=[1], seed=seed)
-    first, second = (checkpoint.load(tmp_path / name / CHECKPOINT) for name in "12")
+    first, second = (state.load(tmp_path / name / CHECKPOINT) for name in "12")
     assert not torch.allclose(first["model"]["model.0.conv.weight"], second["model"]["model.0.conv.weight"], atol=0.01)
     assert first["mosaic_buffer"] != second["mosaic_buffer"]

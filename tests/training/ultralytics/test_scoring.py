@@ -4,7 +4,8 @@ import torch
 
 from yolotune.domain.metrics import catalogue
 from yolotune.domain.objective import Objective
-from yolotune.training.ultralytics.scoring import Matches, match_predictions, resample
+from yolotune.training.matches import resample
+from yolotune.training.ultralytics.scoring import StockMatches, match_predictions
 
 # isort: split
 from ultralytics.models.yolo.detect import DetectionValidator
@@ -21,7 +22,7 @@ def random_matches(seed, pictures=12):
     correct = random.random((150, 1)) < np.linspace(random.random() * 1.5, 0, 10)
     for index, column in np.ndindex(objects.shape):  # no more hits than objects
         correct[np.flatnonzero((picture == index) & (category == column))[objects[index, column] :]] = False
-    return Matches(objects, picture, category, np.sort(random.random(150))[::-1], {"": correct})
+    return StockMatches(objects, picture, category, np.sort(random.random(150))[::-1], {"": correct})
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -41,7 +42,7 @@ def test_a_resample_scores_as_ultralytics_would_score_the_repeated_pictures(seed
 
 def test_every_model_gets_the_same_draws_and_each_holds_the_objectives_class(monkeypatch):
     drawn = []
-    monkeypatch.setattr(Matches, "measure", lambda _, __, counts: (drawn.append(counts), counts[:, 0])[1])
+    monkeypatch.setattr(StockMatches, "measure", lambda _, __, counts: (drawn.append(counts), counts[:, 0])[1])
     for seed in (1, 2):
         assert len(resample(random_matches(seed), Objective(weights={"AP/rare": 1}), METRICS, 50)) == 50
     assert np.array_equal(*drawn)

@@ -32,7 +32,7 @@ class Metric:
 def catalogue(task: Task, classes: Mapping[int, str]) -> dict[str, Metric]:
     """Everything that the task reports, by name."""
     if task == "classify":
-        summary, per_class = ["top1", "top5"], ["top1"]
+        summary, per_class = ["top1", "top5", "precision", "recall", "f1"], ["top1"]
     else:
         summary, per_class = ["precision", "recall", "mAP50", "mAP50-95"], ["AP", "AP50"]
     metrics = {f"{measure}{part}": Metric(measure, part) for part in PARTS[task] for measure in summary}

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from ultralytics.utils.torch_utils import strip_optimizer
 
-State = dict[str, Any]
-"""Tensors and plain values only, so that it loads without running pickled code."""
+from yolotune.training.state import State, save
 
 
 def capture(trainer: Any) -> State:
@@ -63,19 +62,6 @@ def restore(trainer: Any, state: State) -> None:
     torch.set_rng_state(state["torch_random"])
     if state["cuda_random"] is not None and trainer.device.type == "cuda":
         torch.cuda.set_rng_state(state["cuda_random"])
-
-
-def save(state: State, path: Path) -> None:
-    """Whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:  # given a name, torch would write it into the archive
-        torch.save(state, file)
-    partial.replace(path)
-
-
-def load(path: Path) -> State:
-    return dict(torch.load(path, map_location="cpu", weights_only=True))
 
 
 def export(trainer: Any, path: Path) -> None:

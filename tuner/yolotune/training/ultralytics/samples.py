@@ -1,36 +1,13 @@
-"""Sample pictures with their labels and predictions, as shapes that the report draws."""
-
-import base64
+"""A picture's labels and predictions, as shapes that the report draws."""
 
 import cv2
 import numpy as np
 import torch
 from ultralytics.utils import ops
-from ultralytics.utils.patches import imread
 
-from yolotune.domain.details import Point, Sample, Shape
-from yolotune.training.ultralytics.coco import Found, full_size_masks, original_name
-
-_PICTURES = 4
-_SIDE = 420
-_MOST_SHAPES = 60
-
-
-def choose_samples(files: list[str]) -> set[str]:
-    """Evenly spaced by name: the same for every model, and not picked to flatter one."""
-    ordered = sorted(files)
-    return {ordered[round(place)] for place in np.linspace(0, len(ordered) - 1, _PICTURES)}
-
-
-def sample(file: str, labels: list[Shape], predictions: list[Shape]) -> Sample:
-    picture = imread(file)[..., :3]
-    shrink = min(1.0, _SIDE / max(picture.shape[:2]))
-    height, width = (max(1, round(side * shrink)) for side in picture.shape[:2])
-    small = cv2.resize(picture, (width, height), interpolation=cv2.INTER_AREA)
-    jpeg = base64.b64encode(cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()).decode()
-    return Sample(
-        name=original_name(file), jpeg=jpeg, width=width, height=height, labels=labels, predictions=predictions
-    )
+from yolotune.domain.details import Point, Shape
+from yolotune.training.close_look import MOST_SHAPES
+from yolotune.training.ultralytics.coco import Found, full_size_masks
 
 
 def shapes(found: Found, labels: Found, threshold: float = 0.0) -> list[Shape]:
@@ -42,7 +19,7 @@ def shapes(found: Found, labels: Found, threshold: float = 0.0) -> list[Shape]:
         return [(x, y) for x, y in ((np.asarray(points) - padding) / extent).round(4).tolist()]
 
     drawn = []
-    for index, category in enumerate(found["cls"].tolist()[:_MOST_SHAPES]):
+    for index, category in enumerate(found["cls"].tolist()[:MOST_SHAPES]):
         confidence = float(found["conf"][index]) if "conf" in found else None
         if confidence is None or confidence >= threshold:
             keypoints = found["keypoints"][index].tolist() if "keypoints" in found else []

@@ -1,26 +1,20 @@
-"""Scores a model with the stock validator's parts, and scores it again on resamples of the pictures."""
+"""Scores a model with the stock validator's parts."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from ultralytics.utils.metrics import ap_per_class
 from ultralytics.utils.torch_utils import autocast
 
 from yolotune.domain.metrics import Metric
-from yolotune.domain.objective import Objective
+from yolotune.training.matches import RECALLS, Array, Matches
 from yolotune.training.ultralytics.pictures import PreparedBatches
 
-Array = NDArray[Any]
 Losses = dict[str, torch.Tensor]
 
 _MATCHES = {"": "tp", "(B)": "tp", "(M)": "tp_m", "(P)": "tp_p"}
 _THRESHOLDS = torch.linspace(0.5, 0.95, 10).numpy()
-_RECALLS = np.linspace(0, 1, 101)
-_CELLS_AT_ONCE = 10_000_000
 
 
 @torch.inference_mode()
@@ -60,26 +54,15 @@ def match_predictions(predicted: torch.Tensor, true: torch.Tensor, iou: torch.Te
     return torch.from_numpy((np.array(correct)[:, None] >> np.arange(len(_THRESHOLDS)) & 1).astype(bool))
 
 
-@dataclass(frozen=True)
-class Matches:
-    """What a model got right, picture by picture. A classifier makes one prediction for each picture."""
-
-    objects: Array
-    """Pictures x classes."""
-    picture: Array
-    category: Array
-    confidence: Array
-    correct: Mapping[str, Array]
-    """By the task's part: predictions x IoU thresholds; for a classifier, predictions x (top 1, top 5)."""
+class StockMatches(Matches):
+    """With Ultralytics' own AP, precision and recall."""
 
     @classmethod
-    def of(cls, validator: Any) -> "Matches":
+    def of(cls, validator: Any) -> "StockMatches":
         if validator.args.task == "classify":
-            targets = torch.cat(validator.targets).numpy()
-            hits = torch.cat(validator.pred).numpy() == targets[:, None]
-            objects = (targets[:, None] == np.arange(validator.nc)).astype(np.int32)
-            top = np.stack([hits[:, 0], hits.any(axis=1)], axis=1)
-            return cls(objects, np.arange(len(targets)), targets, np.ones(len(targets)), {"": top})
+            return cls.of_classifier(
+                torch.cat(validator.targets).numpy(), torch.cat(validator.pred).numpy(), validator.nc
+            )
         stats = validator.metrics.stats
         confidence = np.concatenate(stats["conf"])
         order = np.argsort(-confidence)
@@ -91,85 +74,19 @@ class Matches:
             correct={part: np.concatenate(stats[key])[order] for part, key in _MATCHES.items() if key in stats},
         )
 
-    def measure(self, metric: Metric, counts: Array) -> Array:
-        """The metric for each row of `counts`, which says how often each picture is drawn. NaN without its class."""
-        correct = self.correct[metric.part]
-        if metric.measure in ("precision", "recall"):
-            return np.array([self._at_best_f1(metric, row) for row in counts])
-        with np.errstate(invalid="ignore"):
-            if metric.measure in ("top1", "top5"):
-                counts = counts if metric.category is None else counts * self.objects[:, metric.category]
-                return np.asarray(counts @ correct[:, int(metric.measure == "top5")] / counts.sum(axis=1))
-            correct = correct[:, :1] if metric.measure in ("mAP50", "AP50") else correct
-            categories = np.flatnonzero(self.objects.any(axis=0)) if metric.category is None else [metric.category]
-            objects = counts @ self.objects[:, categories]
-            total = np.zeros(len(counts))
-            for category, drawn in zip(categories, objects.T, strict=True):
-                chosen = self.category == category
-                total += _average_precision(self.picture[chosen], correct[chosen], counts, drawn)
-            return np.asarray(total / np.count_nonzero(objects, axis=1))
+    def _hits_before(self, passed: Array, total: Array) -> Array:
+        """Its interpolated curve comes to a step function, read at the first hit whose recall exceeds r."""
+        return passed
 
-    def _at_best_f1(self, metric: Metric, counts: Array) -> float:
-        rows = np.repeat(np.arange(len(self.picture)), counts[self.picture])
-        targets = np.repeat(np.arange(self.objects.shape[1]), counts @ self.objects)
-        curves = ap_per_class(self.correct[metric.part][rows, :1], self.confidence[rows], self.category[rows], targets)
-        return float(curves[2 if metric.measure == "precision" else 3].mean()) if len(targets) else np.nan
+    def _area(self, curves: Array) -> Array:
+        return np.asarray(np.trapezoid(curves, RECALLS, axis=1))
 
+    def _at_best_f1(self, metric: Metric, counts: Array) -> Array:
+        def of_one(drawn: Array) -> float:
+            rows = np.repeat(np.arange(len(self.picture)), drawn[self.picture])
+            targets = np.repeat(np.arange(self.objects.shape[1]), drawn @ self.objects)
+            correct = self.correct[metric.part][rows, :1]
+            curves = ap_per_class(correct, self.confidence[rows], self.category[rows], targets)
+            return float(curves[2 if metric.measure == "precision" else 3].mean()) if len(targets) else np.nan
 
-def _average_precision(picture: Array, correct: Array, counts: Array, objects: Array) -> Array:
-    """Ultralytics' AP of one class for many resamples at once, averaged over the thresholds. 0 without objects.
-
-    Its interpolated curve comes to a step function: at recall r, the best precision from the first hit whose recall
-    exceeds r on, or 0 if none does. So only the ranks of the hits matter.
-    """
-    rows = np.arange(len(counts))[:, None]
-    total = np.maximum(objects, 1)[:, None]
-    passed = np.floor(_RECALLS * total).astype(np.int64)  # the most hits whose recall is at most r, as floats compare
-    passed += (passed + 1) / total <= _RECALLS
-    passed -= passed / total > _RECALLS
-    drawn = counts[:, picture]
-    ranks = drawn.cumsum(axis=1)
-    row_start = rows * (int(total.max()) + 1)  # sets the rows end to end, for one search
-    area = np.zeros(len(counts))
-    for hits in correct.T:
-        found = drawn[:, hits].cumsum(axis=1)
-        precision = np.pad(found / np.maximum(ranks[:, hits], 1), ((0, 0), (0, 1)))
-        envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-        first = np.searchsorted((found + row_start).ravel(), passed + row_start, side="right") - rows * found.shape[1]
-        area += np.trapezoid(envelope[rows, first], _RECALLS, axis=1)
-    return np.asarray(area / correct.shape[1])
-
-
-def measure_all(matches: Matches, metrics: Mapping[str, Metric]) -> dict[str, float]:
-    """On the pictures as they are. A class that none of them shows is left out."""
-    once = np.ones((1, len(matches.objects)), dtype=np.int64)
-    values = {name: float(matches.measure(metric, once)[0]) for name, metric in metrics.items()}
-    return {name: value for name, value in values.items() if not np.isnan(value)}
-
-
-def resample(matches: Matches, objective: Objective, metrics: Mapping[str, Metric], resamples: int) -> list[float]:
-    """The objective on bootstrap resamples. The draws depend on the labels alone, so models can be paired.
-
-    A resample that lacks a class which the objective names is drawn again. A class that the whole split lacks counts
-    as 0 for every model, so it can show no gain.
-    """
-    pictures = len(matches.objects)
-    named = (metrics[name].category for name in objective.weights)
-    shown = [category for category in named if category is not None and matches.objects[:, category].any()]
-    needed = matches.objects[:, shown] if shown else matches.objects.sum(axis=1, keepdims=True)
-    random = np.random.default_rng(0)
-
-    def draw() -> Array:
-        for _ in range(1000):
-            counts = np.bincount(random.integers(pictures, size=pictures), minlength=pictures)
-            if (counts @ needed).all() or not needed.any():
-                break
-        return counts
-
-    scores: list[float] = []
-    while len(scores) < resamples:
-        rows = min(resamples - len(scores), 1 + _CELLS_AT_ONCE // max(len(matches.picture), pictures))
-        counts = np.stack([draw() for _ in range(rows)])
-        terms = [weight * matches.measure(metrics[name], counts) for name, weight in objective.weights.items()]
-        scores += np.nansum(terms, axis=0).tolist()
-    return scores
+        return np.array([of_one(row) for row in counts])

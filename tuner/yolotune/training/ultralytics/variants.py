@@ -1,8 +1,6 @@
 """The models and image sizes that a job may search, and how fast and how large each is."""
 
 import io
-import statistics
-import time
 from copy import deepcopy
 from itertools import product
 from pathlib import Path
@@ -14,9 +12,8 @@ from yolotune.domain.record import Config
 from yolotune.domain.space import Choice
 from yolotune.domain.variant import VARYING, Measure, Variant
 from yolotune.settings import Settings
+from yolotune.training.device import median_ms
 from yolotune.training.ultralytics.models import fetch_model
-
-_WARM_UP, _TIMED = 3, 20
 
 
 def searched_values(job: Job, name: str) -> list[str | int]:
@@ -47,11 +44,5 @@ def measure(model: torch.nn.Module, imgsz: int, channels: int, device: torch.dev
     saved = io.BytesIO()
     torch.save(deepcopy(model).cpu().half(), saved)
     fused = deepcopy(model).eval().fuse(verbose=False)  # type: ignore[operator]
-    picture, seconds = torch.zeros(1, channels, imgsz, imgsz, device=device), []
-    for _ in range(_WARM_UP + _TIMED):
-        began = time.perf_counter()
-        fused(picture)
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
-        seconds.append(time.perf_counter() - began)
-    return {"latency_ms": round(1e3 * statistics.median(seconds[_WARM_UP:]), 3), "size_mb": saved.tell() / 1e6}
+    picture = torch.zeros(1, channels, imgsz, imgsz, device=device)
+    return {"latency_ms": median_ms(lambda: fused(picture), device), "size_mb": saved.tell() / 1e6}
