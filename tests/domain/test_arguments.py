@@ -1,7 +1,8 @@
 import pytest
 
-from yolotune.domain.arguments import ARGUMENTS, IGNORED, PATH_ARGUMENTS, REFUSED, check_arguments, for_training
+from yolotune.domain.arguments import check_arguments
 from yolotune.domain.errors import InputError
+from yolotune.domain.families.ultralytics import ARGUMENTS, IGNORED, PATH_ARGUMENTS, REFUSED, for_training
 from yolotune.domain.job import Job
 
 
@@ -20,7 +21,7 @@ def stock():
 
 
 def test_every_ultralytics_argument_is_accounted_for_once(stock):
-    ours = [*ARGUMENTS, *IGNORED, *REFUSED, "model", "data", "epochs", "imgsz", "seed", "name"]
+    ours = [*ARGUMENTS, *IGNORED, *REFUSED, "device", "model", "data", "epochs", "imgsz", "seed", "name"]
     assert sorted(ours) == sorted([*stock.DEFAULT_CFG_DICT, "augmentations", "save_dir"])
 
 

@@ -1,7 +1,7 @@
 """The one specification that the command line, Python and REST share."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
@@ -13,6 +13,8 @@ from yolotune.domain.variant import Measure, round_imgsz
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([dhms])(?:ays?|ours?|rs?|in(?:ute)?s?|ec(?:ond)?s?)? ?", re.IGNORECASE)
 MAX_BUDGET = 100_000
+
+DatasetName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
 
 
 def read_duration(text: str) -> float:
@@ -29,7 +31,9 @@ class Resources(Specification):
 class Job(Specification):
     data: str = Field(min_length=1, description="A dataset file or folder; on the service, an id or s3:// address.")
     model: str | None = Field(
-        default=None, min_length=1, description="Ultralytics weights or YAML. By default, yolo11n for the task."
+        default=None,
+        min_length=1,
+        description="Ultralytics weights or YAML, or a name such as timm:resnet18. By default, yolo11n for the task.",
     )
     epochs: int = Field(default=100, ge=1, le=100_000, description="The full training that the result is tuned for.")
     imgsz: int = Field(default=640, ge=32, le=16_384)
@@ -42,7 +46,13 @@ class Job(Specification):
         default=None, description="A metric, or weights by metric. By default, what Ultralytics ranks by."
     )
     space: dict[str, Dimension] | None = Field(default=None, min_length=1, description="Replaces the default space.")
-    train: Config = Field(default={}, description="Ultralytics arguments held fixed in every trial.")
+    train: Config = Field(default={}, description="The model's settings that are held fixed in every trial.")
+    further_data: dict[DatasetName, Annotated[str, Field(min_length=1)]] = Field(
+        default={},
+        max_length=10,
+        exclude_if=lambda given: not given,  # a job's default folder is named after its JSON
+        description="More datasets by name, each given as data is, on which a recipe checks its winner.",
+    )
     warm_start: list[Config] = Field(default=[], max_length=100, description="Settings to try first.")
     limits: dict[Measure, PositiveFloat] = Field(default={}, description="The most that a result may measure.")
     pareto: Measure | None = Field(default=None, description="Search the objective's trade-off against this measure.")
@@ -111,6 +121,11 @@ class Job(Specification):
         models = (self.space or {}).get("model")
         return [str(name) for name in models.choices] if isinstance(models, Choice) else []
 
+    @property
+    def models(self) -> list[str]:
+        """Its own, if it names one, and then those that it searches."""
+        return list(dict.fromkeys(filter(None, [self.model, *self.searched_models])))
+
     def with_models(self, names: dict[str, str]) -> "Job":
         """The same job, with some of the models that it searches under other names."""
 
@@ -148,7 +163,10 @@ class Job(Specification):
     def differences(self, other: "Job") -> list[str]:
         """The settings that make the other a different job. Its files' contents count, not their paths."""
         ignored: Any = {"data": True, "model": True, "name": True, "webhook": True, "budget": True, "resources": True}
-        mine, theirs = (job.model_dump(exclude=ignored | {"train": {"device"}}) for job in (self, other))
+        mine, theirs = (
+            job.model_dump(exclude=ignored | {"train": {"device"}}) | {"further_data": sorted(job.further_data)}
+            for job in (self, other)
+        )
         return [
             f"{name} was {mine[name]!r:.200}, not {theirs[name]!r:.200}" for name in mine if mine[name] != theirs[name]
         ]

@@ -12,6 +12,8 @@ class Launch(Record):
     """The dataset's archive in the store. Without one, `job.data` is read on the driver's machine."""
     model_key: str | None = None
     """The user's model file in the store; the key ends in the file's name. Without one, `job.model` is opened."""
+    further_keys: dict[str, str] = {}
+    """As `data_key`, for each of `job.further_data`."""
 
 
 class Control(Record):

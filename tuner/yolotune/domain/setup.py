@@ -25,6 +25,10 @@ class Setup(Record):
     versions: dict[str, str] = {}
     variants: list[Variant] = []
     """Every model at every image size; empty unless the job searches or limits them."""
+    members: dict[str, "Setup"] = {}
+    """Where the space holds models that are not all Ultralytics': each one's own setup, as if it were tuned alone."""
+    further: dict[str, "Setup"] = {}
+    """The same job on each of its further datasets, with that dataset's classes and baseline."""
 
     @property
     def scored_split(self) -> Split:
@@ -32,7 +36,10 @@ class Setup(Record):
         return "test" if "test" in self.dataset.splits else "val"
 
     def arguments(self, config: Config) -> Config:
-        return self.fixed | config
+        if not self.members:
+            return self.fixed | config
+        model = str(config.get("model", self.baseline["model"]))
+        return {"model": model} | self.members[model].fixed | config
 
     def variant_of(self, config: Config) -> Variant | None:
         settings = (self.baseline | config).items()

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from yolotune.domain.arguments import ARGUMENTS
 from yolotune.domain.errors import InputError
+from yolotune.domain.families import FAMILIES, ULTRALYTICS
 from yolotune.domain.trial import BASELINE, CONFIRM
-from yolotune.domain.variant import VARYING
 
 Row = dict[str, Any]
 
@@ -25,7 +24,8 @@ _TUNE = {"optimizer": "AdamW"}
 
 def read_warm_start(given: Any, searched: Iterable[str], parse: Callable[[str, str], Any]) -> list[Any]:
     """`given` is settings, a path, or a list of either. `parse` reads YAML."""
-    kept = {name for name, argument in ARGUMENTS.items() if argument.searchable} | set(VARYING).intersection(searched)
+    known = [item for profile in (ULTRALYTICS, *FAMILIES.values()) for item in (profile.arguments or {}).items()]
+    kept = {name for name, argument in known if argument.searchable} | set(searched)
     starts = []
     for source in given if isinstance(given, list) else [given]:
         if not isinstance(source, str):

@@ -1,9 +1,9 @@
 """What the engine asks of a model family. Importing this does not import torch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.details import Details
@@ -29,7 +29,7 @@ class Run:
     folder: Path
     """Holds CHECKPOINT if the trial has started. A pause leaves the new one there."""
     keep_weights: bool = False
-    """Carry the best epoch's weights along, and leave them in WEIGHTS on completion."""
+    """Carry the best epoch's weights along, and leave them in WEIGHTS on completion. That file is what is exported."""
     fidelity: Fidelity = FULL
 
 
@@ -67,17 +67,41 @@ class Inspector(Protocol):
         """Leaves LABELS and PREDICTIONS in the folder, as COCO JSON."""
 
 
-class Family(Protocol):
-    """A module. The engine imports it by name, and only in the processes that need it."""
+@dataclass(frozen=True)
+class Export:
+    """What goes with a trial's weights. Commands are run in the job's folder, and name its files from there."""
 
+    settings: Config
+    """`best_hyperparameters.yaml`. It holds `task`, `model` and `data`; `model` may name one of `files`."""
+    train: str
+    """The command that repeats the trial."""
+    use: str
+    """One line that loads or runs `weights/best.pt`, without yolotune."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Whatever else either needs, each under `repeat/`."""
+
+
+Model = TypeVar("Model", Path, str, contravariant=True)
+"""An Ultralytics model is a file. Any other is its full name, such as timm:resnet18."""
+
+
+class Family(Protocol[Model]):
+    """A module, imported only by drivers and workers.
+
+    A family of names is given one model at a time, and never finds `model` in a space or in a run's arguments.
+    """
+
+    def resolve(self, job: Job, model: Model, data: Path, dataset: Dataset) -> Setup:
+        """The job has been checked against the family's profile. `Setup.baseline` states the baseline."""
+
+    def open_trainer(self, setup: Setup, model: Model, data: Path, *, gpu: bool, threads: int) -> Trainer: ...
+
+    def export(self, setup: Setup, config: Config, *, model: str, data: str) -> Export: ...
+
+
+class FileFamily(Family[Path], Protocol):
     def default_model(self, task: Task) -> str: ...
 
     def fetch_model(self, name: str, cache: Path) -> Path: ...
 
     def model_task(self, model: Path) -> Task: ...
-
-    def resolve(self, job: Job, model: Path, data: Path, dataset: Dataset) -> Setup: ...
-
-    def open_trainer(self, setup: Setup, model: Path, data: Path, *, gpu: bool, threads: int) -> Trainer: ...
-
-    def stock_settings(self, setup: Setup, config: Config, *, model: str, data: str) -> Config: ...
