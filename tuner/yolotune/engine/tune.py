@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,13 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from yolotune.engine.cluster import is_draining
+from yolotune.domain.history import History
+from yolotune.engine.cluster import is_draining, nodes
 from yolotune.engine.context import Context
-from yolotune.engine.dispatcher import Dispatcher
-from yolotune.engine.mailbox import Position
+from yolotune.engine.dispatcher import POLL_SECONDS, Dispatcher
+from yolotune.engine.hardware import capacity
+from yolotune.engine.mailbox import Position, start_mailbox
+from yolotune.engine.session import Session
 from yolotune.engine.worker import Order, Reply, Worker
 
 _TUNE_SETTINGS = {
@@ -134,3 +138,24 @@ def run_segments(dispatcher: Dispatcher, context: Context, mailbox: Any, title: 
             trial_dirname_creator=lambda trial: "segment",
             verbose=0,
         )
+
+
+def dispatch(session: Session, history: History, context: Context) -> bool:
+    """Runs segments until the job has no more. False if it was asked to stop first."""
+
+    def measure() -> int:
+        workers = capacity(nodes(), context.placement.gpus, context.placement.cpus)
+        return min(workers, context.launch.job.resources.max_parallel or workers)
+
+    mailbox = start_mailbox()
+    dispatcher = Dispatcher(session, history, mailbox, measure)
+    while not dispatcher.is_done:
+        dispatcher.idle_workers = 0
+        dispatcher.poll()
+        if dispatcher.control.stop:
+            return False
+        if dispatcher.limit:
+            run_segments(dispatcher, context, mailbox, f"yolotune-{context.job_id}")
+        else:
+            time.sleep(POLL_SECONDS)
+    return True
