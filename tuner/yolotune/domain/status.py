@@ -25,6 +25,7 @@ class Progress(Record):
     seconds: float
     seconds_left: float | None
     worker_seconds: float
+    gpu_seconds: float | None = None
     trials: dict[TrialState, int]
     running: list[RunningTrial]
     best: float | None
