@@ -10,9 +10,10 @@ import ultralytics
 from ultralytics.data.utils import check_cls_dataset, check_det_dataset
 from ultralytics.utils import DEFAULT_CFG_DICT
 
-from yolotune.domain.arguments import ARGUMENTS, SET_BY_AUTO, check_arguments, for_training
+from yolotune.domain.arguments import check_arguments
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.errors import InputError
+from yolotune.domain.families.ultralytics import ARGUMENTS, SET_BY_AUTO, for_training
 from yolotune.domain.fidelity import Fidelity
 from yolotune.domain.job import Job
 from yolotune.domain.metrics import catalogue, read_objective
