@@ -111,6 +111,13 @@ def _read_dimension(given: Any) -> Range | Choice:
             return Choice(choices=values)
         case [low, high]:
             return Range(low=low, high=high)
+        case [int() | float() as low, int() | float() as high, int() | float() as gain] if (
+            low < high and 0 <= gain <= 1
+        ):
+            raise ValueError(
+                f"{given} could be a range with model.tune()'s gain, or three choices. "
+                f"Write [{low}, {high}], or {{choices: {given}}}."
+            )
     raise ValueError(
         f"{given!r:.80} is neither a range nor a choice. Write [low, high], {{low: .., high: .., log: true}} "
         "or {choices: [..]}. To hold a setting fixed, put it in train."

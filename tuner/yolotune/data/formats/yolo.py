@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from yolotune.data.formats.yolo_files import Pairing, listed_pictures, locate, pictures_in, read_class_names
 from yolotune.data.listing import MAX_CLASSES, MAX_KEYPOINTS, SPLIT_WORDS, SPLITS, Listing
@@ -15,9 +13,11 @@ from yolotune.data.named import ultralytics_datasets_folder
 from yolotune.data.problems import Problems, UnusableError, some
 from yolotune.data.tree import Tree, is_absolute, stem, suffix
 from yolotune.domain.errors import suggest
+from yolotune.domain.yaml_text import YamlError, read_yaml
 
 _NULLS: tuple[object, ...] = ("", "~", "null", "Null", "NULL", "None", [])
 _MAX_BYTES = 4 << 20
+_MAX_VALUES = 3 * MAX_CLASSES
 _PLACE = re.compile(r"""^(path|train|val|test)\w*: *"(?!.*\\(x[0-9A-F]{2}|u[0-9A-F]{4})).*""", re.MULTILINE)
 """A path in double quotes, where YAML takes a Windows backslash for an escape. Escaped accents are left to it."""
 _KNOWN_KEYS = {"names", "nc", *SPLIT_WORDS}
@@ -132,12 +132,9 @@ def _is_description(tree: Tree, path: str) -> bool:
 def _load(tree: Tree, file: str) -> dict[str, Any]:
     try:
         text = _PLACE.sub(lambda line: line[0].replace("\\", "/"), tree.text(file, _MAX_BYTES))
-        # The base schema leaves every value as text, so classes called `no` or `007` keep their names.
-        written = YAML(typ="base", pure=True).load(text.expandtabs(2))
-    except (YAMLError, RecursionError, TypeError) as error:
-        mark = getattr(error, "problem_mark", None)
-        message = f"this is not valid YAML: {getattr(error, 'problem', None) or 'it cannot be parsed'}."
-        raise UnusableError("description", tree.name(file), message, mark.line + 1 if mark else None) from error
+        written = read_yaml(text.expandtabs(2), "base", _MAX_VALUES)  # classes called `no` or `007` keep their names
+    except YamlError as error:
+        raise UnusableError("description", tree.name(file), str(error), error.line) from error
     if not isinstance(written, dict):
         raise UnusableError("description", tree.name(file), "expected the settings train, val and names.")
     return written
