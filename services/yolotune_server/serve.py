@@ -1,5 +1,6 @@
 """`yolotune serve`: one replica, which is the API and a candidate for controller."""
 
+import gc
 import ipaddress
 import signal
 import socket
@@ -26,6 +27,8 @@ _START_PATIENCE = 90
 _REQUEST_PATIENCE = 15
 """After this a request is answered with 503, and the client tries again."""
 _SHORTEST_TOKEN = 16
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+"""At Python's 700, looking for cycles takes half the time of reading a long journal, which has none."""
 
 
 def serve(host: str, port: int) -> None:
@@ -59,6 +62,7 @@ def serve(host: str, port: int) -> None:
 
         _greet(listener, service, token)
         app = create_app(service, cluster)
+        gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
         config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=3)
         uvicorn.Server(config).run([listener])
 

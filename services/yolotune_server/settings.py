@@ -22,6 +22,8 @@ class ServerSettings(Settings):
     """How many jobs run at once. Each has a driver process on Ray's head node."""
     max_active_jobs: int = Field(default=1000, ge=1)
     """How many jobs one user may have queued or running."""
+    max_requests_per_minute: int = Field(default=12_000, ge=1)
+    """For one user, on one replica."""
     webhook_hosts: Annotated[list[str], NoDecode] = []
     """Where a job's webhook may point: host names, each with its port unless that is the scheme's own."""
 

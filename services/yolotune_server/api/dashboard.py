@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.security import HTTPBasic, HTTPBasicCredentials
 
-from yolotune_server.api.requests import Bearer, TheService, session_token
+from yolotune_server.api.requests import Bearer, TheService, admit, session_token
 from yolotune_server.controller.cluster import RayError
 from yolotune_server.service.refusals import ForbiddenError, UnknownTokenError
 from yolotune_server.service.views import DASHBOARD
@@ -37,9 +37,8 @@ def _viewer(
 ) -> None:
     """A browser that has not signed in asks for a password, which is the token. No other route accepts that."""
     try:
-        caller = service.users.sign_in(
-            bearer.credentials if bearer else basic.password if basic else session_token(request)
-        )
+        token = bearer.credentials if bearer else basic.password if basic else session_token(request)
+        caller = admit(request, service, token)
     except UnknownTokenError:
         challenge = {"WWW-Authenticate": 'Basic realm="yolotune: your token is the password"'}
         raise HTTPException(401, "Sign in with any name, and your token as the password.", challenge) from None

@@ -55,6 +55,8 @@ async def answer(request: Request, error: Exception) -> JSONResponse:
     match error:
         case BadDatasetError():
             return problem(422, str(error), check=error.check.model_dump(mode="json"))
+        case refusals.TooManyRequestsError():
+            return problem(429, str(error), {"Retry-After": str(error.seconds)})
         case InputError():
             status = _STATUSES.get(type(error), HTTPStatus.UNPROCESSABLE_ENTITY)
             return problem(status, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else None)

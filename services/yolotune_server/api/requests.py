@@ -11,6 +11,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic_core import from_json
 
 from yolotune.domain.errors import InputError
+from yolotune.domain.plain import plain_settings
 from yolotune_server.api.problems import RESPONSES
 from yolotune_server.service.caller import Caller
 from yolotune_server.service.paging import Window
@@ -35,12 +36,18 @@ def session_token(request: Request) -> str:
     return unquote(request.cookies.get(SESSION, ""))
 
 
+def admit(request: Request, service: Service, token: str) -> Caller:
+    """Once for each request."""
+    request.state.caller = caller = service.users.sign_in(token)
+    request.state.user = caller.name
+    service.rate.count(caller.name)
+    return caller
+
+
 def signed_in(request: Request, service: TheService, bearer: Bearer) -> Caller:
     if bearer is None:
         raise UnknownTokenError("Send a token, in the header Authorization: Bearer TOKEN.")
-    caller = service.users.sign_in(bearer.credentials)
-    request.state.user = caller.name
-    return caller
+    return admit(request, service, bearer.credentials)
 
 
 async def _window(
@@ -83,7 +90,8 @@ class _Route(APIRoute):
         async def handle_json(request: Request) -> Response:
             request = BoundedRequest(request.scope, request.receive)
             try:
-                await request.json()  # here, because FastAPI would replace our errors with its own
+                if isinstance(body := await request.json(), dict):  # here, because FastAPI would replace our errors
+                    plain_settings(body)
                 if "json" not in request.headers.get("content-type", ""):
                     raise InputError("Content-Type: the body is JSON, so send application/json.")
             except InputError:  # a missing token is the first thing to be told

@@ -66,7 +66,7 @@ class Chores:
         if record not in service.registry.tables().unannounced_jobs:  # the tick's tables were older
             return
         result = Result.model_validate_json(service.outputs.result(record)) if record.state == "succeeded" else None
-        notify(record, result, service.settings.webhook_hosts)
+        notify(record, result, service.settings.webhook_hosts, service.store)
         self._set(record, notified=record.ended)
 
     def _close_cancelled(self, record: JobRecord) -> None:

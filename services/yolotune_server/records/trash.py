@@ -1,10 +1,14 @@
 """Removes folders that no record points to. They are listed first, so that a crash half-way leaves no orphans."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 from yolotune.store.protocol import Store
 from yolotune_server.records.registry import Registry
 from yolotune_server.records.tables import Change
+
+ABANDONED = timedelta(days=1)
+"""After this, what was stored but never recorded belongs to a replica that died."""
 
 
 def delete_folder(store: Store, folder: str) -> None:

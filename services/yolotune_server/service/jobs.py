@@ -17,7 +17,7 @@ from yolotune_server.records import usage
 from yolotune_server.records.bulletin import Board
 from yolotune_server.records.registry import Registry
 from yolotune_server.records.tables import Change, JobRecord, Tables
-from yolotune_server.records.trash import empty_trash
+from yolotune_server.records.trash import ABANDONED, empty_trash
 from yolotune_server.service.admission import check_uploads, is_upload_id, screened
 from yolotune_server.service.caller import Caller
 from yolotune_server.service.paging import Window
@@ -25,6 +25,7 @@ from yolotune_server.service.refusals import ConflictError, ForbiddenError, NotF
 from yolotune_server.service.sources import Sources
 from yolotune_server.service.users import digest
 from yolotune_server.service.views import detail_of, state_of, summary_of
+from yolotune_server.service.webhooks import keep_address, without_secret
 from yolotune_server.settings import ServerSettings
 
 _REOPENED = {"wish": "run", "outcome": None, "error": None, "ended": None, "crashes": 0}
@@ -51,7 +52,7 @@ class Jobs:
             id=secrets.token_hex(6),
             owner=caller.name,
             created=datetime.now(UTC),
-            job=job,
+            job=without_secret(job),
             dataset=job.data if is_upload_id(job.data) else None,
             model=job.model if is_upload_id(job.model) else None,
             priority=priority,
@@ -59,13 +60,17 @@ class Jobs:
         )
         if record.dataset is None and not _first_with_key(record, caller.tables):
             self._sources.check(job.data)
+        stored = StoredJob(self._store, record.id)
 
         def decide(tables: Tables) -> Change | None:
             if _first_with_key(record, tables):
                 return None
             self._check_can_run(record, tables)
-            return Change.of_job(record)
+            return Change(jobs={record.id: record}, trash={stored.folder: None})
 
+        if job.webhook and decide(caller.tables):  # the folder is listed as trash until a record points to it
+            self._registry.change(lambda _: Change(trash={stored.folder: record.created + ABANDONED}))
+            keep_address(stored, job.webhook)
         return self._detail(caller, _first_with_key(record, self._registry.change(decide)) or record)
 
     def list(self, caller: Caller, window: Window, state: JobState | None = None) -> Page[JobSummary]:

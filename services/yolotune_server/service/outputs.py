@@ -1,54 +1,26 @@
 """What a job's driver has written: trials, events, log and result files."""
 
-import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from copy import copy
-from functools import lru_cache
 from itertools import islice
 from typing import BinaryIO
 
+from yolotune.domain.events import Event, JobCreated
 from yolotune.domain.history import History
 from yolotune.domain.record import Config
 from yolotune.domain.views import Artifact, Page
 from yolotune.report.trials import trial_rows
 from yolotune.store.jobs import StoredJob
-from yolotune.store.journal import Batch, Journal
+from yolotune.store.journal import Batch
 from yolotune.store.protocol import Entry, Store
 from yolotune_server.records.tables import JobRecord
+from yolotune_server.service.histories import Histories, batches_of
 from yolotune_server.service.paging import Window
 from yolotune_server.service.refusals import ConflictError, NotFoundError
+from yolotune_server.service.webhooks import without_secret
 
-_HISTORIES_KEPT = 4
 _MOST_BATCHES = 200
-_READ_AHEAD = 16
-
-
-class _ReadAhead(Journal):
-    """A long journal is thousands of small objects, so several are asked for at once. No news costs one read."""
-
-    def __init__(self, stored: StoredJob) -> None:
-        super().__init__(stored.store, f"{stored.folder}/journal")
-
-    def batches(self, after: int = 0) -> Iterator[Batch]:
-        following, count = super().batches, 1
-        with ThreadPoolExecutor(_READ_AHEAD) as pool:
-            while True:
-                for batch in pool.map(lambda number: next(following(number), None), range(after, after + count)):
-                    if batch is None:
-                        return
-                    yield batch
-                after, count = after + count, min(2 * count, _READ_AHEAD)
-
-
-class _Reader:
-    """Follows one journal, so that each batch is read once."""
-
-    def __init__(self, stored: StoredJob) -> None:
-        self.lock = threading.Lock()
-        self.journal = _ReadAhead(stored)
-        self.history: History | None = None
 
 
 class Outputs:
@@ -56,19 +28,10 @@ class Outputs:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._reader = lru_cache(_HISTORIES_KEPT)(lambda job_id: _Reader(StoredJob(store, job_id)))
+        self._histories = Histories(store)
 
-    @contextmanager
-    def history(self, record: JobRecord) -> Iterator[History | None]:
-        """It does not change during the block. None before the job's first driver has read its dataset."""
-        reader = self._reader(record.id)
-        with reader.lock:
-            try:
-                reader.history = reader.journal.read(reader.history)
-            except Exception:  # the journal has moved past batches that our history may lack
-                reader.journal, reader.history = _ReadAhead(StoredJob(self._store, record.id)), None
-                raise
-            yield reader.history
+    def history(self, record: JobRecord) -> AbstractContextManager[History | None]:
+        return self._histories.latest(record.id)
 
     def trials(self, record: JobRecord, window: Window) -> Page[Config]:
         with self.history(record) as history:
@@ -81,7 +44,8 @@ class Outputs:
 
     def batches(self, record: JobRecord, after: int) -> list[Batch]:
         """The next few."""
-        return list(islice(_ReadAhead(StoredJob(self._store, record.id)).batches(after), _MOST_BATCHES))
+        batches = islice(batches_of(StoredJob(self._store, record.id), after), _MOST_BATCHES)
+        return [batch.model_copy(update={"events": list(map(_shown, batch.events))}) for batch in batches]
 
     def log_pieces(self, record: JobRecord, after: str = "") -> list[str]:
         """Their names, in order."""
@@ -111,3 +75,8 @@ class Outputs:
     def _entries(self, folder: str) -> list[Entry]:
         entries = (Entry(entry.key.removeprefix(f"{folder}/"), entry.size) for entry in self._store.list(folder))
         return sorted(entries, key=lambda entry: entry.key)
+
+
+def _shown(event: Event) -> Event:
+    """A journal from before webhooks' addresses were kept apart holds the whole of its own."""
+    return event.model_copy(update={"job": without_secret(event.job)}) if isinstance(event, JobCreated) else event

@@ -21,3 +21,10 @@ class ConflictError(InputError):
 
 class TooLargeError(InputError):
     pass
+
+
+class TooManyRequestsError(InputError):
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+        """Until the request would be accepted."""

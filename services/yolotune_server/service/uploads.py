@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,7 +18,7 @@ from yolotune.store.protocol import Store
 from yolotune_server.records import usage
 from yolotune_server.records.registry import Registry
 from yolotune_server.records.tables import Change, JobRecord, Tables, Upload, UploadKind, upload_row
-from yolotune_server.records.trash import empty_trash
+from yolotune_server.records.trash import ABANDONED, empty_trash
 from yolotune_server.service.caller import Caller
 from yolotune_server.service.inspection import inspect_dataset
 from yolotune_server.service.model_files import check_model_file
@@ -27,8 +27,6 @@ from yolotune_server.service.refusals import ConflictError, ForbiddenError, NotF
 from yolotune_server.settings import GB, ServerSettings
 
 _MAX_MODEL_GB = 2
-_ABANDONED = timedelta(days=1)
-"""After this, an upload that was never recorded belongs to a replica that died."""
 _CHECK = "check.json"
 
 
@@ -70,7 +68,7 @@ class Uploads:
         self._incoming.mkdir(parents=True, exist_ok=True, mode=0o700)
         for folder in self._incoming.iterdir():
             with suppress(FileNotFoundError):
-                if time.time() - folder.stat().st_mtime > _ABANDONED.total_seconds():
+                if time.time() - folder.stat().st_mtime > ABANDONED.total_seconds():
                     shutil.rmtree(folder, ignore_errors=True)
         limit = (self._settings.max_upload_gb if kind == "dataset" else _MAX_MODEL_GB) * GB
         with tempfile.TemporaryDirectory(dir=self._incoming) as scratch, Path(scratch, "upload").open("wb") as file:
@@ -97,7 +95,7 @@ class Uploads:
             created=datetime.now(UTC),
             source=source,
         )
-        self._registry.change(lambda _: Change(trash={folder: upload.created + _ABANDONED}))
+        self._registry.change(lambda _: Change(trash={folder: upload.created + ABANDONED}))
         self._store.upload(upload.key, path)
         if check:
             self._store.write(f"{folder}/{_CHECK}", check.model_dump_json().encode())

@@ -8,6 +8,7 @@ from yolotune_server.controller.cluster import submission_id
 from yolotune_server.records import usage
 from yolotune_server.records.bulletin import Bulletin, Standing
 from yolotune_server.records.tables import JobRecord
+from yolotune_server.service.webhooks import without_secret
 
 DASHBOARD = "/ray/"
 _NOTHING_KNOWN = Standing()
@@ -26,7 +27,8 @@ def summary_of(record: JobRecord, bulletin: Bulletin) -> JobSummary:
 def detail_of(record: JobRecord, bulletin: Bulletin, status: Status | None, with_dashboard: bool) -> JobDetail:
     """The link is relative to the service's address, which only the client knows for sure."""
     link = f"{DASHBOARD}#/jobs/{submission_id(record)}" if with_dashboard and record.attempt else None
-    return JobDetail(**_facts(record, bulletin), job=record.job, dataset=record.dataset, status=status, dashboard=link)
+    job = without_secret(record.job)
+    return JobDetail(**_facts(record, bulletin), job=job, dataset=record.dataset, status=status, dashboard=link)
 
 
 def _facts(record: JobRecord, bulletin: Bulletin) -> dict[str, Any]:

@@ -8,12 +8,37 @@ import structlog
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from yolotune.domain.errors import InputError
+from yolotune.domain.job import Job
 from yolotune.domain.result import Result
+from yolotune.store.jobs import StoredJob
+from yolotune.store.protocol import MissingObjectError, Store
 from yolotune_server.records.tables import JobRecord
 
 log = structlog.get_logger(__name__)
 
 _TRIES = 4
+_HIDDEN = "/(hidden)"
+
+
+def without_secret(job: Job) -> Job:
+    """The job as it is recorded, run and shown. Its webhook's path and password lie apart, in `keep_address`."""
+    if not job.webhook:
+        return job
+    url = httpx.URL(job.webhook)
+    return job.model_copy(update={"webhook": f"{url.scheme}://{url.netloc.decode()}{_HIDDEN}"})
+
+
+def keep_address(stored: StoredJob, address: str) -> None:
+    """It is deleted with the job's folder, whereas the registry's log is kept for ever."""
+    stored.store.write(f"{stored.folder}/webhook", address.encode())
+
+
+def _address(record: JobRecord, store: Store) -> str:
+    """Records from before addresses were kept apart hold the whole of theirs."""
+    assert record.job.webhook
+    if not record.job.webhook.endswith(_HIDDEN):
+        return record.job.webhook
+    return store.read(f"{StoredJob(store, record.id).folder}/webhook").decode()
 
 
 def check_webhook(address: str, hosts: Collection[str]) -> httpx.URL:
@@ -24,15 +49,17 @@ def check_webhook(address: str, hosts: Collection[str]) -> httpx.URL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.raw_host:
         raise InputError("webhook: it is not a web address. Write https://host/path.")
+    if address.endswith(_HIDDEN):
+        raise InputError("webhook: the service shows an address without its path. Give the whole address again.")
     if (host := url.netloc.decode()) not in hosts:
         rule = f"is not among {', '.join(hosts)}" if hosts else "is refused, as is any host here"
         raise InputError(f"webhook: {host!r:.100} {rule}. The administrator allows hosts in YOLOTUNE_WEBHOOK_HOSTS.")
     return url
 
 
-def notify(record: JobRecord, result: Result | None, hosts: Collection[str]) -> None:
+def notify(record: JobRecord, result: Result | None, hosts: Collection[str], store: Store) -> None:
     """Gives up after a few tries, since a webhook that stays down must not be called for ever."""
-    assert record.job.webhook and record.ended
+    assert record.ended
     words = result.summary if result else record.error or ""
     body = {
         **{name: getattr(record, name) for name in ("id", "owner", "state", "error")},
@@ -48,9 +75,9 @@ def notify(record: JobRecord, result: Result | None, hosts: Collection[str]) -> 
         reraise=True,
     )
     try:
-        status = retrying(_post, check_webhook(record.job.webhook, hosts), body)
+        status = retrying(_post, check_webhook(_address(record, store), hosts), body)
         log.info("webhook answered", job=record.id, status=status)
-    except (httpx.HTTPError, InputError) as error:
+    except (httpx.HTTPError, InputError, MissingObjectError) as error:
         log.warning("webhook not delivered", job=record.id, error=type(error).__name__)
 
 

@@ -7,6 +7,7 @@ from yolotune_server.records.registry import Registry
 from yolotune_server.records.tables import Tables
 from yolotune_server.service.jobs import Jobs
 from yolotune_server.service.outputs import Outputs
+from yolotune_server.service.rate import RequestRate
 from yolotune_server.service.sources import Sources
 from yolotune_server.service.uploads import Uploads
 from yolotune_server.service.users import Users
@@ -21,6 +22,7 @@ class Service:
         self.store, self.settings = store, settings
         self.registry, self.board = Registry(store), Board(store)
         self.users = Users(self.registry, self.board, settings.token.get_secret_value() if settings.token else None)
+        self.rate = RequestRate(settings.max_requests_per_minute)
         self.uploads = Uploads(store, self.registry, settings)
         self.sources = Sources(self.uploads, self.registry, settings, store.address)
         self.jobs = Jobs(store, self.registry, self.board, self.sources, settings)

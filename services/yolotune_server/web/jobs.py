@@ -2,13 +2,15 @@
 
 import io
 import re
+import threading
 from contextlib import suppress
-from functools import lru_cache
 from typing import Literal
 
+from cachetools import LRUCache, cached
 from fastapi import Response
 from fastapi.responses import HTMLResponse
 
+from yolotune.domain.history import History
 from yolotune.domain.result import Result
 from yolotune.report import files
 from yolotune.report.html import body_in, report_body
@@ -28,6 +30,7 @@ router = new_router()
 
 _LOG_PIECES = 50
 _LOG_LINES = 300
+_REPORT_BYTES_KEPT = 16_000_000
 _UNFINISHED = (files.REPORT, files.TRIALS)
 
 
@@ -62,10 +65,15 @@ def steer_job(
     return go_to(f"/jobs/{getattr(service.jobs, action)(caller, id).id}")
 
 
-@lru_cache(8)
-def _rendered(job_id: str) -> dict[object, str]:
-    """A job's latest report, by how far the job had come."""
-    return {}
+@cached(
+    LRUCache(_REPORT_BYTES_KEPT, len),
+    key=lambda stored, history: (stored.id, history.seconds, len(history.segments), history.succeeded, history.failure),
+    lock=threading.Lock(),
+)
+def _rendered(stored: StoredJob, history: History) -> bytes:
+    """Once for all who watch, until the job moves on."""
+    result = conclude(history) if history.succeeded else None
+    return report_body(history, result, files.read_inspections(stored, history) if result else {}).encode()
 
 
 @router.get("/jobs/{id}/report")
@@ -78,13 +86,7 @@ def job_report(service: TheService, caller: Visitor, id: JobId) -> Response:
     with service.outputs.history(record) as history:
         if history is None or not history.trials:
             return HTMLResponse('<p class="empty">There are no trials to show.</p>')
-        known, point = _rendered(id), (history.seconds, len(history.segments), history.succeeded, history.failure)
-        if point not in known:
-            result = conclude(history) if history.succeeded else None
-            inspections = files.read_inspections(stored, history) if result else {}
-            known.clear()
-            known[point] = report_body(history, result, inspections)
-        return HTMLResponse(known[point])
+        return HTMLResponse(_rendered(stored, history))
 
 
 @router.get("/jobs/{id}/log")

@@ -16,7 +16,7 @@ from yolotune.domain.views import ProblemDocument
 from yolotune.report.html import TEMPLATES, security_policy
 from yolotune.store.protocol import MissingObjectError, StoreError
 from yolotune_server.api.problems import answer
-from yolotune_server.api.requests import BoundedRequest, TheService, session_token
+from yolotune_server.api.requests import BoundedRequest, TheService, admit, session_token
 from yolotune_server.service.caller import Caller
 from yolotune_server.service.refusals import ForbiddenError, UnknownTokenError
 
@@ -41,9 +41,7 @@ def go_to(path: str) -> RedirectResponse:
 
 
 def _visitor(request: Request, service: TheService) -> Caller:
-    request.state.caller = caller = service.users.sign_in(session_token(request))
-    request.state.user = caller.name
-    return caller
+    return admit(request, service, session_token(request))
 
 
 async def _form(request: Request) -> dict[str, str]:

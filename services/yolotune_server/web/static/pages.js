@@ -40,7 +40,7 @@ function replace(part, html) {
 // The page at the address, or null while the service is away. Signed out, or with the job gone, the page loads again.
 async function ask(address) {
   const answer = await fetch(address).catch(() => null);
-  const isAway = !answer || answer.status >= 500;
+  const isAway = !answer || answer.status >= 500 || answer.status === 429;
   document.getElementById("offline").hidden = !isAway;
   if (isAway) return null;
   if (answer.ok && !answer.redirected) return answer.text().catch(() => null);
