@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.engine.scripted_family import INSTALLED
 from yolotune.data.synthetic import make_dataset
 from yolotune.domain.job import Job
 from yolotune.domain.launch import Launch
@@ -19,7 +20,6 @@ from yolotune.domain.status import Status
 from yolotune.store.folder import FolderStore
 from yolotune.store.jobs import StoredJob
 
-_FAMILY = "tests.engine.scripted_family"
 _PARTS = 5
 
 
@@ -43,12 +43,12 @@ def measure(segments: int, folder: Path) -> list[dict]:
     (folder / "model").write_text(json.dumps({"faults": {}, "marks": str(folder), "seconds": 0}))
     data = make_dataset(folder / "data", "detect", size=64, train=8, val=4, test=4)
     settings = {"epochs": 1, "imgsz": 64, "recipe": "random", "budget": 2 * segments + 100}
-    job = Job(data=str(data), model=str(folder / "model"), resources={"cpus": 1, "max_parallel": 2}, **settings)
+    job = Job(data=str(data), model=f"scripted:{folder}/model", resources={"cpus": 1, "max_parallel": 2}, **settings)
     stored = StoredJob(FolderStore(folder / "store"), "job")
     stored.write(Launch(job=job))
     (folder / "ray").mkdir()
-    command = [sys.executable, "-m", "yolotune.engine.main", stored.store.address, "job", "--family", _FAMILY]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    command = [sys.executable, "-m", "yolotune.engine.main", stored.store.address, "job"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [Path(__file__).parents[1], INSTALLED]))}
     # The driver ends, with all that it started, when its standard input closes.
     command += ["--scratch", str(folder / "ray")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment) as driver:

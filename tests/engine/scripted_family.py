@@ -1,25 +1,28 @@
-"""A model family with no torch, whose model file is a script for what goes wrong in which trial."""
+"""A model family with no torch, installed as a user's would be. Its model, scripted:FILE, says what goes wrong.
+
+`INSTALLED` must be on the path of every process that uses it.
+"""
 
 import json
 import os
 import signal
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from yolotune.domain.families import ULTRALYTICS
 from yolotune.domain.measurements import Epoch, Evaluation
 from yolotune.domain.objective import Objective
 from yolotune.domain.setup import Setup
 from yolotune.domain.space import Space
-from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Pace
+from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Export, Pace
+
+INSTALLED = Path(__file__).with_name("installed")
 
 
-def fetch_model(name, cache):
-    return Path(name)
-
-
-def model_task(model):
-    return "detect"
+def profile(prefix):
+    """It takes Ultralytics' settings, batch=-1 among them."""
+    return replace(ULTRALYTICS, name=prefix, tasks=("detect",), several_gpus=True)
 
 
 def resolve(job, model, data, dataset):
@@ -35,12 +38,13 @@ def resolve(job, model, data, dataset):
     )
 
 
-def stock_settings(setup, config, *, model, data):
-    return setup.arguments(config)
+def export(setup, config, *, model, data):
+    settings = {"task": "detect", "model": model, "data": data} | setup.arguments(config)
+    return Export(settings, "sh repeat/train.sh", "cat weights/best.pt", {"repeat/train.sh": b"true"})
 
 
 def open_trainer(setup, model, data, *, gpu, threads):
-    return Scripted(setup.epochs, **json.loads(model.read_text()))
+    return Scripted(setup.epochs, **json.loads(Path(model.removeprefix("scripted:")).read_text()))
 
 
 @dataclass

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.engine.scripted_family import INSTALLED
 from tests.processes import wait_for
 from yolotune.data.synthetic import make_dataset
 from yolotune.domain.events import SegmentFinished, SegmentLost
@@ -33,7 +34,7 @@ FREE_GPUS = "import sys, ray; ray.init(sys.argv[1]); print(ray.available_resourc
 @pytest.fixture(scope="module")
 def cluster():
     home = Path(tempfile.mkdtemp(dir="/tmp"))
-    environment = os.environ | embedded_environment(home) | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | embedded_environment(home) | {"PYTHONPATH": os.pathsep.join([*sys.path, str(INSTALLED)])}
     environment.pop("CUDA_VISIBLE_DEVICES", None)
     command = [sys.executable, "-c", HEAD, home]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
@@ -50,13 +51,13 @@ class Driven:
     def start(self, faults=None, seconds=0.0, **settings):
         script = {"faults": faults or {}, "marks": str(self.folder), "seconds": seconds}
         (self.folder / "model").write_text(json.dumps(script))
-        job = {"data": str(self.data), "model": str(self.folder / "model"), "epochs": 8, "imgsz": 64, "budget": 8}
+        job = {"data": str(self.data), "model": f"scripted:{self.folder}/model", "epochs": 8, "imgsz": 64, "budget": 8}
         self.stored.write(Launch(job=Job(**job | {"recipe": "asha"} | settings)))
         return self.again()
 
     def again(self):
         command = [sys.executable, "-m", "yolotune.engine.main", self.stored.store.address, "job"]
-        command += ["--ray-address", self.address, "--family", "tests.engine.scripted_family"]
+        command += ["--ray-address", self.address]
         self.processes.append(subprocess.Popen([*command, f"--attempt={len(self.processes)}"], env=self.environment))
         return self
 

@@ -18,7 +18,7 @@ class ShortOfMemory(Scripted):
 
 def test_the_score_stands_and_the_report_says_why(tmp_path):
     history, stored = run(recipe="random", budget=4), StoredJob(FolderStore(tmp_path), "job")
-    worker = Worker(Context(str(tmp_path), "job", Launch(job=history.job), history.setup, history.placement, "unused"))
+    worker = Worker(Context(str(tmp_path), "job", Launch(job=history.job), history.setup, history.placement))
     worker._trainer = ShortOfMemory(epochs=1, faults={}, marks="", seconds=0)
     stored.store.write("weights", b"0.5")
     trial = {"trial": best_repeat(history, "tuned").number, "config": {}, "seed": 1, "start": 1, "stop": 1}

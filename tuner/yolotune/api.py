@@ -24,7 +24,7 @@ class Tuned(Result):
 
     @property
     def settings(self) -> Path:
-        """For `YOLO(model).train(cfg=...)`."""
+        """For the command in `usage.train`, or for `YOLO(model).train(cfg=...)` if that is `yolo train`."""
         return self.out / files.SETTINGS
 
     @property
@@ -53,7 +53,7 @@ class Tuned(Result):
 def tune(*, out: str | os.PathLike[str] | None = None, extend: bool = False, quiet: bool = False, **job: Any) -> Tuned:
     """Tunes here, as `yolotune run` does; the same call again continues the job in `out`.
 
-    The keywords are the job's settings, and any other Ultralytics argument is held fixed. With `extend`, a job that
+    The keywords are the job's settings, and any other, such as `batch`, is held fixed. With `extend`, a job that
     is already in `out` may be given a larger budget. Raises `InputError` before training, and `JobError` after.
     """
     specification = job_from_keywords(job)

@@ -4,6 +4,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
+from pydantic import Field
+
 from yolotune.domain.job import Job
 from yolotune.domain.record import Record
 from yolotune.domain.views import JobState, Rights, Wish
@@ -54,6 +56,8 @@ class JobRecord(Record):
     job: Job
     dataset: str | None
     """The id of the owner's upload. None until an s3:// dataset has been copied."""
+    further: dict[str, str] = Field(default={}, exclude_if=lambda ids: not ids)
+    """As `dataset`, for those of the job's further datasets that are there."""
     model: str | None = None
     """The id of the owner's upload, unless the job names one of Ultralytics' models."""
     priority: int = 0
@@ -87,6 +91,15 @@ class JobRecord(Record):
     @property
     def is_active(self) -> bool:
         return self.state in ("queued", "running")
+
+    @property
+    def uncopied(self) -> dict[str | None, str]:
+        """The s3:// addresses that are yet to be copied. None is the name of the job's own dataset."""
+        further = {name: address for name, address in self.job.further_data.items() if name not in self.further}
+        return {**({} if self.dataset else {None: self.job.data}), **further}
+
+    def with_copy(self, name: str | None, upload_id: str) -> "JobRecord":
+        return self.model_copy(update={"further": self.further | {name: upload_id}} if name else {"dataset": upload_id})
 
     @property
     def position(self) -> str:

@@ -6,6 +6,7 @@ from pydantic import JsonValue
 
 from yolotune.domain.arguments import check_arguments
 from yolotune.domain.errors import InputError
+from yolotune.domain.families import check_installed, is_published, profile_of
 from yolotune.domain.job import Job
 from yolotune.domain.views import UPLOAD_ID
 from yolotune.search.recipes import check_recipe
@@ -13,7 +14,6 @@ from yolotune_server.records.tables import JobRecord, Tables, UploadKind
 from yolotune_server.service.webhooks import check_webhook
 from yolotune_server.settings import ServerSettings
 
-_PUBLISHED_MODEL = re.compile(r"yolo[A-Za-z0-9_-]{1,60}(\.(pt|yaml))?")
 _MAX_NESTING = 8
 
 
@@ -27,24 +27,15 @@ def screened(job: Job, settings: ServerSettings) -> Job:
         if _nesting(getattr(job, field)) > _MAX_NESTING:
             raise InputError(f"{field}: its values are nested more than {_MAX_NESTING} deep. Give plain values.")
     job = check_arguments(job)
+    _check_models(job)
     check_recipe(job)
     if job.webhook:
         check_webhook(job.webhook, settings.webhook_hosts)
-    if not (is_upload_id(job.data) or job.data.startswith("s3://")):
-        raise InputError(
-            f"data: {job.data!r:.100} is neither a dataset's id nor an s3:// address, and the service reads no paths. "
-            "Upload it with POST /v1/datasets, as yolotune submit does."
-        )
-    if job.model and not (is_upload_id(job.model) or _PUBLISHED_MODEL.fullmatch(job.model)):
-        raise InputError(
-            f"model: {job.model!r:.100} is neither a name such as yolo11n.pt nor an uploaded model's id, and the "
-            "service reads no paths. Upload it with POST /v1/models, as yolotune submit does."
-        )
-    for model in job.searched_models:  # a warm start can only choose among these
-        if model != job.model and not _PUBLISHED_MODEL.fullmatch(model):
+    for field, data in job.datasets.items():
+        if not (is_upload_id(data) or data.startswith("s3://")):
             raise InputError(
-                f"space.model: {model!r:.100} is neither a name such as yolo11n.pt nor the job's own model, and the "
-                "service reads no paths. To search an uploaded model, give its id as model too."
+                f"{field}: {data!r:.100} is neither a dataset's id nor an s3:// address, and the service reads no "
+                "paths. Upload it with POST /v1/datasets, as yolotune submit does."
             )
     if str(device := job.train.get("device")).lower() not in ("none", "cpu", "cuda", ""):
         raise InputError(
@@ -56,10 +47,27 @@ def screened(job: Job, settings: ServerSettings) -> Job:
     return job
 
 
+def _check_models(job: Job) -> None:
+    """A warm start can only choose among these, and a recipe adds only published names."""
+    if job.model and not (is_upload_id(job.model) or is_published(job.model)):
+        raise InputError(
+            f"model: {job.model!r:.100} is neither a name such as {profile_of(job.model).example} nor an uploaded "
+            "model's id, and the service reads no paths. Upload it with POST /v1/models, as yolotune submit does."
+        )
+    for model in job.models:
+        if model != job.model and not is_published(model):
+            raise InputError(
+                f"space.model: {model!r:.100} is neither a name such as {profile_of(model).example} nor the job's own "
+                "model, and the service reads no paths. To search an uploaded model, give its id as model too."
+            )
+        check_installed("model" if model == job.model else "space.model", model)
+
+
 def check_uploads(record: JobRecord, tables: Tables) -> None:
     needed: dict[str, tuple[UploadKind, str | None]] = {
         "data": ("dataset", record.dataset),
         "model": ("model", record.model),
+        **{f"further_data.{name}": ("dataset", upload_id) for name, upload_id in record.further.items()},
     }
     for field, (kind, upload_id) in needed.items():
         upload = tables.upload(record.owner, upload_id)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
-from yolotune.domain.errors import InputError, explain
+from yolotune.domain.errors import InputError, about_further, explain
 from yolotune.domain.job import Job
 from yolotune.domain.status import Status
 from yolotune.domain.views import JobDetail, JobState, JobSummary, Page
@@ -54,12 +54,15 @@ class Jobs:
             created=datetime.now(UTC),
             job=without_secret(job),
             dataset=job.data if is_upload_id(job.data) else None,
+            further={name: data for name, data in job.further_data.items() if is_upload_id(data)},
             model=job.model if is_upload_id(job.model) else None,
             priority=priority,
             idempotency=(digest(idempotency_key), digest(request)) if idempotency_key else None,
         )
-        if record.dataset is None and not _first_with_key(record, caller.tables):
-            self._sources.check(job.data)
+        if not _first_with_key(record, caller.tables):
+            for name, address in record.uncopied.items():
+                with about_further(name):
+                    self._sources.check(address)
         stored = StoredJob(self._store, record.id)
 
         def decide(tables: Tables) -> Change | None:

@@ -16,6 +16,7 @@ from typing import Any
 import yaml
 
 from yolotune.domain.errors import InputError
+from yolotune.domain.yaml_text import MAX_NESTING
 
 MODEL_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_. ()+=,-]{0,120}\.(pt|yaml|yml)$"
 _MAX_PICKLE_BYTES = 16_000_000  # tensors lie outside it; the largest official model's is under 1 MB
@@ -86,8 +87,13 @@ def _check_yaml(path: Path) -> None:
         raise InputError("a model YAML is at most 100 kB.")
     text = path.read_bytes()
     try:
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
-            raise yaml.YAMLError("Aliases are not supported; write the values out.")
+        depth = 0
+        for event in yaml.parse(text):  # its time grows with the square of the nesting, so it must end early
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.AliasEvent):
+                raise yaml.YAMLError("Aliases are not supported; write the values out.")
+            if depth > MAX_NESTING:
+                raise yaml.YAMLError(f"It is nested deeper than the limit of {MAX_NESTING}.")
         model = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"it is not plain YAML. {error}") from None

@@ -136,7 +136,7 @@ class Uploads:
 
         def decide(tables: Tables) -> Change | None:
             for job in tables.jobs.values():
-                needs_it = job.owner == upload.owner and upload.id in (job.dataset, job.model)
+                needs_it = job.owner == upload.owner and upload.id in (job.dataset, job.model, *job.further.values())
                 if needs_it and (job.is_active or job.state == "paused"):
                     raise ConflictError(f"Job {job.id} is {job.state} and needs this {upload.kind}. Cancel it first.")
             if tables.uploads.get(row) != upload:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from yolotune.cli import admin, check, remote, run, serve
+from yolotune.cli import admin, check, remote, run, serve, train
 
 app = typer.Typer(
     help="Find the best training settings for a YOLO model, and prove the gain.",
@@ -17,6 +17,7 @@ app.command()(run.run)
 app.command()(run.demo)
 app.command()(check.check)
 app.command()(run.report)
+app.command()(train.train)
 app.command()(serve.serve)
 for command in remote.COMMANDS:
     app.command()(command)

@@ -13,7 +13,8 @@ from yolotune.client.bars import progress_bars
 from yolotune.client.connection import Connection, path_of
 from yolotune.client.transfers import fetch_results, send_dataset, send_model
 from yolotune.display import Display
-from yolotune.domain.errors import InputError, JobError
+from yolotune.domain.errors import InputError, JobError, about_further
+from yolotune.domain.families import ULTRALYTICS, profile_of
 from yolotune.domain.job import Job
 from yolotune.domain.record import Config
 from yolotune.domain.request import job_from_keywords
@@ -62,10 +63,14 @@ class Client:
 
         job = job_from_keywords((job.model_dump() if job else {}) | settings)
         check_recipe(job)  # before a long upload
-        if job.model and (Path(job.model).expanduser().is_file() or Path(job.model).name != job.model):
-            job = job.with_models({job.model: self.upload_model(job.model).id})
-        if not (job.data.startswith("s3://") or re.fullmatch(UPLOAD_ID, job.data)):
-            job = job.model_copy(update={"data": self.upload_dataset(job.data).id})
+        model = job.model if profile_of(job.model) is ULTRALYTICS else None  # only these are files
+        if model and (Path(model).expanduser().is_file() or Path(model).name != model):
+            job = job.with_models({model: self.upload_model(model).id})
+        data, further = self._dataset_id(job.data), {}
+        for name, source in job.further_data.items():
+            with about_further(name):
+                further[name] = self._dataset_id(source)
+        job = job.model_copy(update={"data": data, "further_data": further})
         headers = {"Idempotency-Key": uuid.uuid4().hex}
         return self._job("POST", json=job.model_dump(mode="json"), params={"priority": priority}, headers=headers)
 
@@ -135,7 +140,7 @@ class Client:
         return self._job("POST", job_id, "extend", json={"budget": budget})
 
     def download(self, job_id: str, out: Place, *, inputs: bool = True) -> Path:
-        """The result files. With `inputs`, also whatever this machine lacks to repeat the winner with `yolo train`."""
+        """The result files. With `inputs`, also whatever this machine lacks to repeat the winner."""
         folder = Path(out).expanduser()
         with progress_bars(self._quiet) as report:
             fetch_results(self._connection, self.status(job_id), folder, inputs, report)
@@ -173,6 +178,9 @@ class Client:
 
     def cluster(self) -> ClusterView:
         return ClusterView.model_validate_json(self._connection.call("GET", path_of("cluster")).content)
+
+    def _dataset_id(self, data: str) -> str:
+        return data if data.startswith("s3://") or re.fullmatch(UPLOAD_ID, data) else self.upload_dataset(data).id
 
     def _job(self, method: str, *parts: str, **options: Any) -> JobDetail:
         answer = self._connection.call(method, path_of("jobs", *parts), **options)

@@ -16,7 +16,7 @@ from yolotune.settings import Settings
 T = TypeVar("T")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-_UNAVAILABLE = (502, 503, 504)
+_UNAVAILABLE = (429, 502, 503, 504)
 _FIRST_CONTACT_SECONDS = 2.0
 """A service that has never answered is more likely a wrong address than one that is restarting."""
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from pydantic import JsonValue, ValidationError
 
 from yolotune.domain.errors import InputError, explain, suggest
-from yolotune.domain.families import FAMILIES, check_model, profile_of, settings_of, why_lacking
+from yolotune.domain.families import check_model, profile_of, settings_of, why_lacking
 from yolotune.domain.families.profile import Argument
 from yolotune.domain.families.ultralytics import ARGUMENTS, SET_BY_AUTO, ULTRALYTICS
 from yolotune.domain.job import Job
@@ -35,8 +35,11 @@ def check_arguments(job: Job) -> Job:
         job = job.model_copy(update={"model": models[0]})  # the default would bring in a family that nobody asked for
     elif job.model is None:
         models.append(ULTRALYTICS.example)
-    if all(profile_of(model).name in (ULTRALYTICS.name, *FAMILIES) for model in models):
-        check_objective(job.objective)
+    check_objective(job.objective)
+    if job.further_data and job.train.get("classes") is not None:
+        raise InputError("train.classes: these numbers mean other classes in further_data. Remove one of the two.")
+    if (job.resources.gpus or 0) > 1 and (single := [m for m in models if not profile_of(m).several_gpus]):
+        raise InputError(f"resources.gpus: {single[0]:.200} trains on one GPU at most. Give 1, or a fraction.")
     train = {name: _check_fixed(name, value, models) for name, value in job.train.items()}
     job = job.model_copy(update={"train": train, "warm_start": [_check_start(start, job) for start in job.warm_start]})
     if job.pareto and not variants:
@@ -60,7 +63,9 @@ def check_arguments(job: Job) -> Job:
 def models_searching(name: str, job: Job, below: tuple[str, ...] = ()) -> list[str]:
     """The models whose trials can be given this dimension of the job's space."""
     space = job.space or {}
-    models = job.searched_models or [job.model or ULTRALYTICS.example]
+    models = job.searched_models
+    if not models or space["model"].when:
+        models = list(dict.fromkeys([*models, job.model or ULTRALYTICS.example]))
     for parent, values in space[name].when.items():
         if parent == "model":
             named = [check_model(f"space.{name}.when.model", value) for value in values]

@@ -1,6 +1,7 @@
 """The two ways in which a job goes wrong, and the wording of validation errors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from pydantic import ValidationError
@@ -10,8 +11,31 @@ class InputError(ValueError):
     """The user can fix this by changing what they gave us. The message names the field, value, rule and fix."""
 
 
+class DeadSettingError(InputError):
+    """No value of a searched setting would change a trial. A recipe's own is dropped, and a user's is refused."""
+
+    def __init__(self, name: str, reason: str, model: str | None = None) -> None:
+        super().__init__(name, reason, model)
+        self.name, self.reason, self.model = name, reason, model
+
+    def __str__(self) -> str:
+        fix = f"Add when: {{model: [...]}}, without {self.model}." if self.model else "Leave it out."
+        return f"space.{self.name}: searching it would change nothing, because {self.reason}. {fix}"
+
+
 class JobError(RuntimeError):
     """The job could not finish. The message says what to look at."""
+
+
+@contextmanager
+def about_further(name: str | None) -> Iterator[None]:
+    """Says which of a job's further datasets a refusal is about. None is the job's own."""
+    try:
+        yield
+    except InputError as error:
+        if name is None:
+            raise
+        raise InputError(f"further_data.{name}: {str(error).removeprefix('data: ')}") from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

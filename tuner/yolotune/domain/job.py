@@ -122,6 +122,11 @@ class Job(Specification):
         return [str(name) for name in models.choices] if isinstance(models, Choice) else []
 
     @property
+    def datasets(self) -> dict[str, str]:
+        """Its own and the further ones, by their place in the job."""
+        return {"data": self.data} | {f"further_data.{name}": source for name, source in self.further_data.items()}
+
+    @property
     def models(self) -> list[str]:
         """Its own, if it names one, and then those that it searches."""
         return list(dict.fromkeys(filter(None, [self.model, *self.searched_models])))

@@ -21,5 +21,7 @@ class Control(Record):
 
     workers: int | None = None
     """The most that the job may hold; at 0 it frees them all and waits. None leaves it to the hardware."""
+    max_gpus: float | None = None
+    """The owner's quota, which bounds the room that a trial short of memory is given."""
     stop: bool = False
     """Pause every trial, then exit."""

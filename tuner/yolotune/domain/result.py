@@ -3,6 +3,7 @@
 from typing import Literal
 
 from yolotune.domain.record import Config, Record, Split
+from yolotune.domain.usage import Usage
 from yolotune.domain.variant import Measure
 
 Verdict = Literal["improved", "inconclusive", "unconfirmed", "baseline_kept"]
@@ -64,3 +65,4 @@ class Result(Record):
     """Whatever bears on the verdict."""
     front: list[FrontPoint] = []
     """With `pareto`, the trials that nothing as cheap has beaten, best first."""
+    usage: Usage = Usage()

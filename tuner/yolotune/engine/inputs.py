@@ -1,76 +1,74 @@
-"""Brings a job's model and dataset to this machine, for the driver and for each worker alike."""
+"""Brings a job's model and datasets to this machine, for the driver and for each worker alike."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import cast
 
 from yolotune.data.prepare import Prepared, prepare
-from yolotune.domain.errors import JobError
+from yolotune.domain.errors import about_further
+from yolotune.domain.job import Job
 from yolotune.domain.launch import Launch
 from yolotune.domain.record import Task
 from yolotune.engine.node_cache import fetched
 from yolotune.engine.settings import NodeSettings
 from yolotune.store.protocol import Store
-from yolotune.training.protocol import Family
+from yolotune.training.models import Models, default_model
 
 
-@dataclass(frozen=True)
 class Inputs:
-    model: Path
-    model_name: str
-    """As the user would name it to stock Ultralytics."""
-    data: Prepared
-
-
-def load_family(name: str) -> Family:
-    try:
-        return cast(Family, import_module(name))
-    except ImportError as error:
-        if not any(library in str(error) for library in ("libGL", "libxcb", "libglib", "libgthread")):
-            raise
-        raise JobError(
-            f"OpenCV needs desktop libraries that this machine lacks ({error}). Use its build for servers:\n"
-            "  pip uninstall -y opencv-python && pip install --force-reinstall --no-deps opencv-python-headless"
-        ) from error
-
-
-def open_inputs(
-    launch: Launch,
-    store: Store,
-    family: Family,
-    held: ExitStack,
-    task: Task | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
-) -> Inputs:
     """What comes from the store stays on this node until `held` closes."""
-    job, settings = launch.job, NodeSettings()
-    if settings.library:
-        _link_weights(settings.library / "weights", settings.cache / "models")
 
-    def fetch(key: str) -> Path:
-        return held.enter_context(fetched(store, key, settings.cache / "fetched", settings.cache_gb * 1e9))
+    def __init__(
+        self, launch: Launch, store: Store, held: ExitStack, progress: Callable[[str, int, int], None] | None = None
+    ) -> None:
+        self._launch, self._store, self._held, self._progress = launch, store, held, progress
+        self._settings = settings = NodeSettings()
+        self._prepared: dict[str | None, Prepared] = {}
+        if settings.library:
+            _link_weights(settings.library / "weights", settings.cache / "models")
 
-    def prepare_for(task: Task | None) -> Prepared:
-        archive = fetch(launch.data_key) if launch.data_key else None
-        source, cache = (str(archive), archive.parent) if archive else (job.data, settings.cache)
-        return prepare(
-            source, task=task, imgsz=job.imgsz, seed=job.seed, cache=cache, group_by=job.group_by, progress=progress
-        )
+    def task(self) -> Task:
+        """That of the job's model or, if it names none, of its labels."""
+        if model := self._launch.job.model:
+            return self._models(model).task(model)
+        return self.data(None).dataset.task
 
-    if job.model is None:
-        data = prepare_for(task)
-        name = family.default_model(data.dataset.task)
-        return Inputs(family.fetch_model(name, settings.cache), name, data)
-    model = fetch(launch.model_key) if launch.model_key else family.fetch_model(job.model, settings.cache)
-    return Inputs(model, job.model, prepare_for(task or family.model_task(model)))
+    def models(self, job: Job, task: Task) -> Models:
+        return self._models(job.model or default_model(task))
+
+    def data(self, task: Task | None, further: str | None = None) -> Prepared:
+        """The job's own dataset, or the further one of that name."""
+        if further not in self._prepared:
+            launch, job = self._launch, self._launch.job
+            key = launch.further_keys.get(further) if further else launch.data_key
+            source, cache = job.further_data[further] if further else job.data, self._settings.cache
+            if key:
+                archive = self._fetch(key)
+                source, cache = str(archive), archive.parent
+            with about_further(further):
+                self._prepared[further] = prepare(
+                    source,
+                    task=task,
+                    imgsz=job.imgsz,
+                    seed=job.seed,
+                    cache=cache,
+                    group_by=job.group_by,
+                    progress=self._progress,
+                )
+        return self._prepared[further]
+
+    def _models(self, own: str) -> Models:
+        key = self._launch.model_key
+        return Models(own, self._fetch(key) if key else None)
+
+    def _fetch(self, key: str) -> Path:
+        settings = self._settings
+        return self._held.enter_context(fetched(self._store, key, settings.cache / "fetched", settings.cache_gb * 1e9))
 
 
 def _link_weights(library: Path, downloads: Path) -> None:
     """A family downloads no weights that it finds where it would have put them."""
     downloads.mkdir(parents=True, exist_ok=True)
-    for weights in library.absolute().glob("*.pt"):
+    for weights in library.absolute().glob("*.*"):
         with suppress(FileExistsError):
             (downloads / weights.name).symlink_to(weights)

@@ -20,7 +20,6 @@ from yolotune.store.address import open_store
 from yolotune.store.jobs import StoredJob
 from yolotune.store.journal import SupersededError
 from yolotune.store.protocol import StoreError
-from yolotune.training.protocol import ULTRALYTICS
 
 
 def main() -> None:
@@ -30,7 +29,6 @@ def main() -> None:
     parser.add_argument("--attempt", type=int, default=0)
     parser.add_argument("--ray-address", help="without it, Ray is started here")
     parser.add_argument("--dry-run", action="store_true")
-    parser.add_argument("--family", default=ULTRALYTICS)
     parser.add_argument("--scratch", type=Path, help="our temporary folder; with it, we end when standard input does")
     arguments = parser.parse_args()
     started = time.monotonic() - (time.time() - psutil.Process().create_time())
@@ -47,19 +45,19 @@ def main() -> None:
 
     session = Session(StoredJob(open_store(arguments.store), arguments.job_id), arguments.attempt, started)
     with suppress(SupersededError):  # the status is now our successor's to write
-        _drive(session, arguments.family, arguments.ray_address, arguments.dry_run)
+        _drive(session, arguments.ray_address, arguments.dry_run)
     if scratch:
         leave(scratch)
 
 
-def _drive(session: Session, family: str, ray_address: str | None, dry_run: bool) -> None:
+def _drive(session: Session, ray_address: str | None, dry_run: bool) -> None:
     from yolotune.engine.driver import Driver, StoppedError  # Ray reads its environment as it is imported
 
     try:
         session.read_journal()
         launch = session.stored.read(Launch)
         assert launch, "whoever starts a driver stores the launch first"
-        Driver(session, launch, family).run(ray_address, dry_run)
+        Driver(session, launch).run(ray_address, dry_run)
     except StoppedError:
         session.publish(state="stopped", activity="paused", demand=0, held=0)
     except InputError as error:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from pydantic import JsonValue
+
 from yolotune.domain.arguments import FOR_THE_ENGINE
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.errors import InputError
@@ -71,5 +73,6 @@ def export_from_defaults(
 ) -> Export:
     """For a library that has no training command of its own."""
     job: Config = {"task": setup.dataset.task, "model": model, "data": data}
-    settings = job | {"epochs": setup.epochs, "imgsz": setup.imgsz} | setup.arguments(config)
+    objective: JsonValue = setup.objective.name if setup.objective.harmonic else dict(setup.objective.weights)
+    settings = job | {"epochs": setup.epochs, "imgsz": setup.imgsz, "objective": objective} | setup.arguments(config)
     return Export(settings, "yolotune train best_hyperparameters.yaml", use, files or {})

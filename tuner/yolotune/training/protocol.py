@@ -14,7 +14,6 @@ from yolotune.domain.record import Config, Split, Task
 from yolotune.domain.setup import Setup
 from yolotune.domain.variant import Variant
 
-ULTRALYTICS = "yolotune.training.ultralytics.family"
 CHECKPOINT = "checkpoint.pt"
 WEIGHTS = "best.pt"
 

@@ -12,12 +12,14 @@ from yolotune.domain.families.profile import Argument, Profile
 from yolotune.domain.families.timm import TIMM
 from yolotune.domain.families.torchvision import TORCHVISION
 from yolotune.domain.families.ultralytics import ULTRALYTICS
+from yolotune.domain.record import Task
 
 __all__ = [
     "FAMILIES",
     "ULTRALYTICS",
     "check_installed",
     "check_model",
+    "is_own",
     "is_published",
     "profile_of",
     "settings_of",
@@ -44,10 +46,17 @@ def profile_of(model: str | None) -> Profile:
     return ULTRALYTICS if is_file else own_profile(prefix)
 
 
-def settings_of(model: str | None) -> Mapping[str, Argument]:
-    """What a job may fix or search for this model. None is the default model."""
+def is_own(model: str) -> bool:
+    """Whether it needs a user's own trainer."""
     profile = profile_of(model)
-    lacking = profile.lacks(model or profile.example)
+    return profile is not ULTRALYTICS and profile.name not in FAMILIES
+
+
+def settings_of(model: str | None, task: Task | None = None) -> Mapping[str, Argument]:
+    """What a job may fix or search for this model, less what the task does not use. None is the default model."""
+    profile = profile_of(model)
+    lacking = {*profile.lacks(model or profile.example)}
+    lacking |= {name for name, tasks in profile.only_for.items() if task and task not in tasks}
     return {name: argument for name, argument in (profile.arguments or {}).items() if name not in lacking}
 
 
@@ -86,7 +95,7 @@ def check_model(place: str, model: JsonValue) -> str:
 def check_installed(place: str, model: str) -> None:
     """Where the job is to run. The machine that submits it needs no trainer."""
     name = profile_of(model).name
-    if profile_of(model) is not ULTRALYTICS and name not in FAMILIES and name not in installed():
+    if is_own(model) and name not in installed():
         raise InputError(
             f"{place}: {model!r:.200} needs a trainer named {name}, and none is installed where the job would run. "
             f"{suggest(name, [*FAMILIES, *installed()])}"

@@ -61,6 +61,10 @@ class Profile:
     """All that a job may fix or search. None for a user's trainer, until its module has been imported."""
     lacks: Callable[[str], Mapping[str, str]] = lambda model: {}
     """Why this model has no such setting, to follow "because". It may name some of `arguments`."""
+    only_for: Mapping[str, tuple[Task, ...]] = field(default_factory=dict)
+    """The settings that some of its tasks do not use, each with the tasks that do."""
+    several_gpus: bool = False
+    """Whether one trial can train on more than one."""
     other_forms: Callable[[str, str, JsonValue], JsonValue] | None = None
     """Checks a place, a name and a value, for a family whose values can take more forms than `Argument.check`'s."""
     ignored: frozenset[str] = frozenset()
