@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -11,9 +12,9 @@ from PIL import Image
 
 from tests.training.ultralytics.jobs import CHECKOUT, SIZES, TASKS, best_weights, same, train
 from yolotune.data.synthetic import make_dataset
-from yolotune.training import state
 from yolotune.training.protocol import CHECKPOINT
 from yolotune.training.ultralytics import checkpoint, trainer
+from yolotune.training.ultralytics.packing import load_packed
 
 # Five batches an epoch and a step every third, so that pauses fall between steps. The mosaic closes before epoch 3.
 UNEVEN = {"batch": 4, "nbs": 12, "close_mosaic": 2, "warmup_epochs": 1.4, "conf": 0.0001, "max_det": 20}
@@ -32,7 +33,9 @@ def assert_equals_stock(case, tmp_path, settings, config=None):
     with pytest.MonkeyPatch.context() as patch:
         export = checkpoint.export
         patch.setattr(
-            checkpoint, "export", lambda run, path: (final.update(run.ema.ema.state_dict()), export(run, path))
+            checkpoint,
+            "export",
+            lambda run, path: (final.update(deepcopy(run.ema.ema.state_dict())), export(run, path)),
         )
         assert train(worker, arguments, tmp_path / "whole", stops=[4]) == (["completed"], first + rest)
 
@@ -42,7 +45,8 @@ def assert_equals_stock(case, tmp_path, settings, config=None):
     assert same(best_weights(tmp_path / "paused"), best_weights(stock.wdir))
     for ours, theirs in zip(first + rest, stock.epochs_seen, strict=True):
         assert ours.objective == theirs["fitness"]
-        assert list(ours.metrics.values()) == [value for name, value in theirs.items() if name.startswith("metrics/")]
+        shared = [value for name, value in theirs.items() if name.startswith("metrics/")]
+        assert list(ours.metrics.values())[: len(shared)] == shared  # stock has no precision, recall or F1 for classify
     return rest[-1], stock
 
 
@@ -101,9 +105,7 @@ def test_another_process_starts_and_continues_exactly(case, tmp_path):
     )
     job = pickle.dumps((case(), setup, tmp_path))
     subprocess.run([sys.executable, "-c", script], input=job, check=True, cwd=CHECKOUT)
-    whole, *others = (
-        torch.load(tmp_path / name / CHECKPOINT, weights_only=True) for name in ("whole", "cold", "moved")
-    )
+    whole, *others = (load_packed(tmp_path / name / CHECKPOINT) for name in ("whole", "cold", "moved"))
     for other in others:
         assert same(whole["model"], other["model"])
         assert same(whole["ema"], other["ema"])
@@ -125,6 +127,6 @@ def test_seeds_change_the_initial_weights_and_the_order(case, tmp_path):
     worker = case().open(setup)
     for seed in (1, 2):
         train(worker, setup.fixed, tmp_path / str(seed), stops=[1], seed=seed)
-    first, second = (state.load(tmp_path / name / CHECKPOINT) for name in "12")
+    first, second = (load_packed(tmp_path / name / CHECKPOINT) for name in "12")
     assert not torch.allclose(first["model"]["model.0.conv.weight"], second["model"]["model.0.conv.weight"], atol=0.01)
     assert first["mosaic_buffer"] != second["mosaic_buffer"]

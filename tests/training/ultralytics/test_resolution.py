@@ -9,9 +9,9 @@ import yaml
 from tests.training.ultralytics.jobs import best_weights, same, train
 from yolotune.data.synthetic import make_dataset
 from yolotune.domain.errors import InputError
-from yolotune.training import state
 from yolotune.training.protocol import CHECKPOINT
 from yolotune.training.ultralytics import family
+from yolotune.training.ultralytics.packing import load_packed
 
 
 @pytest.mark.parametrize("warmup_epochs", [0.5, 0.0])
@@ -27,7 +27,7 @@ def test_a_long_schedule_resolves_auto_as_stock_does(case, tmp_path, warmup_epoc
     train(case("classify").open(setup), setup.arguments(setup.baseline), tmp_path / "ours", stops=[1])
 
     assert setup.baseline["optimizer"] == type(stock.optimizer).__name__ == "MuSGD"
-    assert same(state.load(tmp_path / "ours" / CHECKPOINT)["ema"], stock.ema.ema.state_dict())
+    assert same(load_packed(tmp_path / "ours" / CHECKPOINT)["ema"], stock.ema.ema.state_dict())
     assert case("classify").resolve(epochs=500, train=settings).baseline["optimizer"] == "AdamW"
 
 

@@ -8,8 +8,8 @@ from yolotune.data.synthetic import make_dataset
 from yolotune.domain.arguments import check_arguments
 from yolotune.domain.errors import InputError
 from yolotune.domain.job import Job
-from yolotune.training import state
 from yolotune.training.protocol import CHECKPOINT
+from yolotune.training.ultralytics.packing import load_packed
 
 
 def changes_training(case, setup, base, changes, tmp_path):
@@ -18,7 +18,7 @@ def changes_training(case, setup, base, changes, tmp_path):
 
     def weights(name, config):
         train(worker, setup.arguments(config), tmp_path / name, stops=[2])
-        return state.load(tmp_path / name / CHECKPOINT)["model"]
+        return load_packed(tmp_path / name / CHECKPOINT)["model"]
 
     before = weights("base", base)
     return {name: not same(before, weights(name, base | {name: value})) for name, value in changes.items()}

@@ -14,9 +14,9 @@ import torch
 
 from tests.training.ultralytics.jobs import CHECKOUT, CLASSES, TASKS, best_weights, same, train
 from yolotune.domain.errors import JobError
-from yolotune.training import state
 from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Run
 from yolotune.training.ultralytics import checkpoint, segment
+from yolotune.training.ultralytics.packing import load_packed
 
 # isort: split
 import ultralytics
@@ -91,7 +91,7 @@ def test_the_objective_picks_the_best_epoch_and_patience_counts_from_it(case, tm
     setup = case().resolve(epochs=9, objective="recall", train=QUICK | {"patience": 2})
     worker = case().open(setup)
     train(worker, setup.fixed, tmp_path, stops=[2])
-    second = state.load(tmp_path / CHECKPOINT)["ema"]
+    second = load_packed(tmp_path / CHECKPOINT)["ema"]
     outcomes, epochs = train(worker, setup.fixed, tmp_path, stops=[3, 9])
     assert (outcomes, epochs[-1].epoch) == (["paused", "completed"], 4)
     assert same(best_weights(tmp_path), {name: value.half() for name, value in second.items()})
@@ -100,7 +100,7 @@ def test_the_objective_picks_the_best_epoch_and_patience_counts_from_it(case, tm
 def test_on_epoch_can_pause_a_segment(case, tmp_path):
     setup = case().resolve(train=QUICK)
     assert case().open(setup).train(Run(setup.fixed, 0, 4, tmp_path), lambda epoch: epoch.epoch < 2) == "paused"
-    assert state.load(tmp_path / CHECKPOINT)["epochs_done"] == 2
+    assert load_packed(tmp_path / CHECKPOINT)["epochs_done"] == 2
 
 
 def test_divergence_and_lack_of_memory_are_outcomes_and_other_faults_raise(case, tmp_path):

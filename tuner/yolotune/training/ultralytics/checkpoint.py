@@ -1,15 +1,15 @@
 """What a paused trial leaves behind, and the weights that a finished one exports."""
 
 import random
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
-from ultralytics.utils.torch_utils import strip_optimizer
+from ultralytics.utils import torch_utils
 
-from yolotune.training.state import State, save
+from yolotune.training.state import State
 
 
 def capture(trainer: Any) -> State:
@@ -65,8 +65,8 @@ def restore(trainer: Any, state: State) -> None:
 
 
 def export(trainer: Any, path: Path) -> None:
-    """The best epoch, as stock leaves it in best.pt, less any path of this machine."""
-    model = deepcopy(trainer.ema.ema).cpu().to(memory_format=torch.contiguous_format)
+    """The best epoch, as stock leaves it in best.pt, less any path of this machine. It uses up the trainer's EMA."""
+    model = trainer.ema.ema.cpu().to(memory_format=torch.contiguous_format)
     model.load_state_dict(trainer.best_epoch["weights"])
     for tensor in model.half().state_dict().values():
         tensor.nan_to_num_()  # what overflows half precision
@@ -75,5 +75,7 @@ def export(trainer: Any, path: Path) -> None:
     model.args, model.pt_path = arguments, None
     if "yaml_file" in model.yaml:
         model.yaml["yaml_file"] = Path(model.yaml["yaml_file"]).name
-    save({"model": model, "train_args": arguments, "train_metrics": trainer.best_epoch["metrics"]}, path)
-    strip_optimizer(path)
+    unstripped = {"model": model, "train_args": arguments, "train_metrics": trainer.best_epoch["metrics"]}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with patch.object(torch_utils, "torch_load", lambda *_, **__: unstripped):  # spares writing it and reading it back
+        torch_utils.strip_optimizer(path)

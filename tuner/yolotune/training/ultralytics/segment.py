@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -19,12 +20,14 @@ from yolotune.domain.setup import Setup
 from yolotune.training.device import Diverged
 from yolotune.training.matches import measure_all
 from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Run
-from yolotune.training.state import State, load, save
+from yolotune.training.state import State
 from yolotune.training.ultralytics import checkpoint
 from yolotune.training.ultralytics.loader import EpochLoader
 from yolotune.training.ultralytics.models import ModelSource
+from yolotune.training.ultralytics.packing import load_packed, save_packed
 from yolotune.training.ultralytics.pictures import Pictures
 from yolotune.training.ultralytics.scoring import StockMatches, match_predictions, run_validator
+from yolotune.training.ultralytics.shortcuts import cpu_shortcuts
 
 _GAIN_OF_TERM = {"seg": "box", "sem": "box", "l1": "dfl"}  # the other terms are named for their gains
 _DIGITS = 5  # as stock rounds fitness, so that ties pick the same best epoch
@@ -56,6 +59,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
         self.best_epoch: State | None = None
         self._saved: State | None = None
         self._began = 0.0
+        self._shortcuts = ExitStack()
         self._report: Epoch | None = None
         setup = warm.setup
         ours = {"model": warm.model_name, "imgsz": setup.imgsz, "seed": run.seed}
@@ -86,7 +90,8 @@ class Segment(BaseTrainer):  # type: ignore[misc]
             seed=self.args.seed,
             workers=self.warm.loader_workers,
             restart_epoch=self.epochs - self.args.close_mosaic,
-            pin_memory=self.device.type == "cuda",
+            device=self.device,
+            stop=self.run.stop,
         )
 
     def build_optimizer(self, *args: Any, **options: Any) -> torch.optim.Optimizer:
@@ -104,13 +109,19 @@ class Segment(BaseTrainer):  # type: ignore[misc]
 
     def resume_training(self, ckpt: None) -> None:
         if (path := self.run.folder / CHECKPOINT).exists():
-            self._saved = load(path)
+            self._saved = load_packed(path)
             self.start_epoch = self._saved["epochs_done"]
 
     # The loop's hooks.
 
+    def train(self) -> None:
+        with self._shortcuts:
+            super().train()
+
     def run_callbacks(self, event: str) -> None:
         match event:
+            case "on_train_start" if self.device.type == "cpu":
+                self._shortcuts.enter_context(cpu_shortcuts(self.validator))
             case "on_train_epoch_start":
                 self._start_epoch()
             case "on_train_batch_end":
@@ -182,7 +193,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
                 checkpoint.export(self, folder / WEIGHTS)
         elif not go_on or report.epoch >= self.run.stop:
             self.stop = True
-            save(checkpoint.capture(self), folder / CHECKPOINT)
+            save_packed(checkpoint.capture(self), folder / CHECKPOINT)
 
     # What stock does and a trial does not.
 

@@ -24,12 +24,14 @@ from yolotune.domain.record import Config, Split
 from yolotune.domain.setup import Setup
 from yolotune.domain.variant import STRIDE, Variant
 from yolotune.training.device import open_device, outcome_of
+from yolotune.training.kept import memory_share
 from yolotune.training.matches import evaluate
+from yolotune.training.memory import exempt_imports_from_collection, keep_freed_memory, return_freed_memory
 from yolotune.training.protocol import Pace, Run
 from yolotune.training.ultralytics.containment import contained
 from yolotune.training.ultralytics.inspection import inspect
 from yolotune.training.ultralytics.models import read_model
-from yolotune.training.ultralytics.pictures import Pictures, PreparedBatches, memory_share
+from yolotune.training.ultralytics.pictures import Pictures, PreparedBatches
 from yolotune.training.ultralytics.resolution import at_fidelity, read_data, scored_classes
 from yolotune.training.ultralytics.scoring import StockMatches, run_validator
 from yolotune.training.ultralytics.segment import SEGMENTS, Segment, Warm
@@ -45,6 +47,7 @@ class UltralyticsTrainer:
         # Ultralytics numbers class folders itself, in order of name.
         classes = described["names"] if task == "classify" else scored_classes(setup.dataset, setup.fixed)
         self._threads = threads
+        self._last_shape: object = None
         self._can_use_half = _can_use_half(device)
         self._model = model
         self._sources = {model: read_model(model)}
@@ -67,11 +70,23 @@ class UltralyticsTrainer:
     def train(self, run: Run, on_epoch: Callable[[Epoch], bool], *, rehearsal: bool = False) -> Outcome:
         def train() -> Outcome:
             with self._segment(run, on_epoch) as segment:
+                self._make_room((segment.warm.model_name, segment.args.imgsz, segment.batch_size))
                 segment.rehearsal = rehearsal
                 segment.train()
                 return segment.outcome
 
-        return outcome_of(train)
+        outcome = outcome_of(train)
+        if outcome == "out_of_memory":
+            return_freed_memory()
+        return outcome
+
+    def _make_room(self, shape: object) -> None:
+        """Freed memory is kept while trials need blocks of the same sizes."""
+        if self._warm.device.type == "cpu":
+            keep_freed_memory()
+        if shape != self._last_shape:
+            return_freed_memory()
+        self._last_shape = shape
 
     def score(self, weights: Path, split: Split, resamples: int) -> Evaluation:
         """As stock validates best.pt after training: fused, and in the batches of its per-epoch validation."""
@@ -189,6 +204,7 @@ def open_trainer(setup: Setup, model: Path, data: Path, *, gpu: bool, threads: i
     allowed = setup.fixed.get("workers", DEFAULT_CFG.workers)
     assert isinstance(allowed, int)
     device = open_device(gpu)
+    exempt_imports_from_collection()
     workers = min(allowed, threads) if gpu else 0  # stock, too, loads in the training process on a CPU
     return UltralyticsTrainer(setup, model, data, device=device, threads=threads, loader_workers=workers)
 
