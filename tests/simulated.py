@@ -15,8 +15,14 @@ from yolotune.domain.plan import Placement
 from yolotune.domain.setup import Setup
 from yolotune.domain.space import Space
 from yolotune.search.budget import trainings_within
+from yolotune.search.extension import with_affordable_seeds
+from yolotune.search.recipes import RECIPES, tailored
 from yolotune.search.scheduler import make_plan
 from yolotune.search.simulator import simulate
+
+METHODS = [name for name, recipe in RECIPES.items() if recipe.tailor]
+SEARCHES = [name for name in RECIPES if name not in METHODS]
+"""The recipes that have no space of their own."""
 
 SPACE = Space(
     dimensions={
@@ -53,14 +59,17 @@ class Curves:
         return Evaluation(objective=trial.best + noise[0], metrics={}, resamples=list(trial.best + noise[1:]))
 
 
-def opening(workers=1, space=SPACE, test=True, warnings=(), variants=(), baseline=None, **settings):
-    """The events with which every job begins."""
+def opening(workers=1, space=SPACE, test=True, warnings=(), variants=(), baseline=None, task="detect", **settings):
+    """The events with which every job begins. With no space, it is the recipe's own."""
     given = {"space": space.dimensions} if variants else {}
     job = Job(**{"data": "cells", "epochs": 27} | given | settings)
+    if space is None:
+        job = tailored(job, task)
+        space = Space(dimensions=job.space)
     size = SplitSize(images=60, objects=200)
     dataset = Dataset(
         digest="0",
-        task="detect",
+        task=task,
         classes=["cell"],
         splits={"train": size, "val": size} | ({"test": size} if test else {}),
         val_objects=[200],
@@ -77,11 +86,15 @@ def opening(workers=1, space=SPACE, test=True, warnings=(), variants=(), baselin
         baseline={"optimizer": "AdamW", "lr0": 0.0005} | (baseline or {}),
         variants=variants,
     )
+    twice = dataset.model_copy(update={"splits": dataset.splits | {"train": SplitSize(images=120, objects=400)}})
+    further = dict.fromkeys(job.further_data, setup.model_copy(update={"dataset": twice}))
+    setup = setup.model_copy(update={"further": further})
+    created = JobCreated(job=job, setup=setup, model_digest="0", model_name="model.yaml")
     trainings = trainings_within(job, job.wall_seconds, job.epochs, workers) if job.wall_seconds else job.budget
     return [
-        JobCreated(job=job, setup=setup, model_digest="0", model_name="model.yaml"),
+        created,
         DriverStarted(placement=Placement(gpus=0, cpus=1, workers=workers)),
-        Planned(plan=make_plan(job, False, trainings, job.epochs)),
+        Planned(plan=make_plan(job, False, trainings, job.epochs, History(created))),
     ]
 
 
@@ -89,6 +102,14 @@ def fold(events):
     history = History(events[0])
     for event in events:
         history.apply(event)
+    return history
+
+
+def extend(history, budget, world=None, workers=1):
+    job = history.job.model_copy(update={"budget": budget})
+    trainings = float(budget) if not job.wall_seconds else trainings_within(job, job.wall_seconds, job.epochs, workers)
+    history.apply(Planned(plan=make_plan(with_affordable_seeds(job, history), False, trainings, job.epochs, history)))
+    simulate(history, world or Curves(), workers)
     return history
 
 

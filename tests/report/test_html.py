@@ -11,7 +11,7 @@ from plotly.graph_objects import Figure as PlotlyFigure
 from benchmarks.report import made_up_job
 from tests.browser import assert_fits_a_phone, downloaded, open_page
 from tests.search.test_objectives import accuracy, job
-from tests.simulated import Curves, fold, opening, run
+from tests.simulated import SEARCHES, Curves, fold, opening, run
 from yolotune.domain.details import ClassScores, Details, Inspection, Sample, Shape
 from yolotune.domain.events import JobFailed
 from yolotune.domain.measurements import Epoch
@@ -21,7 +21,6 @@ from yolotune.report.charts import plotly_spec
 from yolotune.report.html import report_html, sections
 from yolotune.report.sections.settings import edge
 from yolotune.report.verdict import conclude
-from yolotune.search.recipes import RECIPES
 
 NAMES = ["=1+1", "<b>cell</b>", "</script><i>x"]
 
@@ -58,7 +57,7 @@ def texts(history, found=None):
     return " ".join(block.text for block in blocks(history, found) if isinstance(block, Text))
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", SEARCHES)
 def test_every_recipe_has_a_report(recipe):
     history = run(recipe=recipe, budget=9, workers=2)
     assert conclude(history).summary in texts(history)

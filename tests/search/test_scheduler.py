@@ -2,17 +2,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.simulated import Curves, fold, opening, quality, run
+from tests.simulated import SEARCHES, Curves, fold, opening, quality, run
 from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.events import DriverStarted, Planned, SegmentStarted, TrialsCut
 from yolotune.domain.job import Job
 from yolotune.domain.space import Space
-from yolotune.search.recipes import RECIPES, check_recipe
+from yolotune.search.recipes import check_recipe
 from yolotune.search.scheduler import make_plan
 from yolotune.search.simulator import simulate
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", SEARCHES)
 def test_every_recipe_finds_good_settings_and_follows_its_plan(recipe):
     history = run(recipe=recipe)
     assert quality(history.winner.config) > 0.57

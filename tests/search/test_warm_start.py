@@ -2,13 +2,12 @@ import json
 
 import pytest
 
-from tests.simulated import SPACE, fold, opening, run
+from tests.simulated import SEARCHES, SPACE, fold, opening, run
 from yolotune.domain.errors import InputError
 from yolotune.domain.job import Job
 from yolotune.domain.request import job_from_keywords, job_from_words
 from yolotune.domain.space import Space
 from yolotune.report.trials import trials_csv
-from yolotune.search.recipes import RECIPES
 from yolotune.search.warm_start import starting_points
 
 TUNED = [(0.2, 0.01), (0.0, 0.09), (0.4, 0.002), (0.3, 0.005), (0.1, 0.03)]
@@ -19,7 +18,7 @@ def starts(source):
     return job_from_keywords({"data": "cells", "warm_start": source}).warm_start
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", SEARCHES)
 def test_listed_settings_are_tried_first_and_as_given(recipe):
     listed = [{"lr0": 0.3, "degrees": 10.0}, {"optimizer": "AdamW", "lr0": 0.002}]
     history = run(recipe=recipe, budget=10, warm_start=listed)

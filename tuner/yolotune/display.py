@@ -65,7 +65,7 @@ def plan_view(progress: Progress, placement: Placement) -> RenderableType:
         column.justify = "right"
     for row in plan.rows:
         trainings = row.epochs * row.epoch_cost / full
-        table.add_row(row.stage, f"{row.trials:,}", f"{row.start + 1} to {row.stop}", f"{trainings:.1f}")
+        table.add_row(row.label, f"{row.trials:,}", f"{row.start + 1} to {row.stop}", f"{trainings:.1f}")
     budget = plan.budget if isinstance(plan.budget, str) else f"{plan.budget:g} full trainings"
     heading = Text(f"Plan: maximise {progress.objective} within {budget}, on {placement}.", style="bold")
     return Group(heading, table, *(Text(f"Note: {note}", style="yellow") for note in progress.notes), Text())
@@ -93,18 +93,15 @@ def status_view(status: Status) -> RenderableType:
 
 
 def result_view(result: Result, out: Path) -> Text:
-    def path(name: str) -> str:
-        return shlex.quote(str(out / name))
-
     text = Text.assemble((result.verdict, f"bold {_COLOURS[result.verdict]}"), f": {result.summary}\n")
     for warning in result.warnings:
         text.append(f"Warning: {warning}\n", style="yellow")
-    spent = result.spent
+    spent, usage = result.spent, result.usage.within(out)
     return text.append(
         f"{result.trials} trials, {spent.full_trainings:.1f} full trainings in all, {duration(spent.seconds)}.\n\n"
-        f"Train with these settings:  yolo train cfg={path('best_hyperparameters.yaml')}\n"
-        f"Or use the trained model:   yolo predict model={path('weights/best.pt')} source=PICTURES\n"
-        f"Read the report:            {path('report.html')}"
+        f"Train with these settings:  {usage.train}\n"
+        f"Or use the trained model:   {usage.use}\n"
+        f"Read the report:            {shlex.quote(str(out / 'report.html'))}"
     )
 
 
@@ -116,6 +113,8 @@ def _spent(progress: Progress) -> str:
 
 def _standing(progress: Progress) -> str:
     if progress.best is None:
-        return "No scores yet." if progress.baseline is None else f"Baseline {progress.baseline:.3f}; no trial yet."
+        if progress.baseline is None:
+            return "No scores yet."
+        return f"Baseline {progress.baseline:.3f}; no trial to compare with it yet."
     baseline = "still training" if progress.baseline is None else f"{progress.baseline:.3f}"
     return f"Best {progress.objective} so far {progress.best:.3f} (trial {progress.best_trial}); baseline {baseline}."

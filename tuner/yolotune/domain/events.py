@@ -22,6 +22,8 @@ class JobCreated(Record):
     """Ultralytics reads a YAML model's size from its file name."""
     other_digests: dict[str, str] = {}
     """Of the other models in the space, by name."""
+    asked: Job | None = None
+    """As the user gave it, where `job` also holds a recipe's own space, settings and objective."""
 
 
 class DriverStarted(Record):
@@ -78,6 +80,8 @@ class SegmentFinished(Record):
     """The checkpoint of a paused trial, or the weights of a completed repeat."""
     seconds: float = 0.0
     worker: str = ""
+    gpus: float | None = None
+    """Its share of a GPU, where that is not the placement's: trials are packed."""
     confusion: dict[Split, Confusion] = {}
     """Of an examined trial that has completed."""
 

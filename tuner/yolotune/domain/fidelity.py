@@ -11,5 +11,13 @@ class Fidelity(Record):
     data: str | None = None
     """One of the job's further datasets, in place of its own."""
 
+    def __str__(self) -> str:
+        parts = {
+            f"a {self.schedule}-epoch schedule": self.schedule,
+            f"{self.imgsz} px": self.imgsz,
+            f"the dataset {self.data}": self.data,
+        }
+        return ", ".join(text for text, given in parts.items() if given) or "full"
+
 
 FULL = Fidelity()

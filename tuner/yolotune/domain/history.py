@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 from yolotune.domain import events
 from yolotune.domain.errors import InputError
+from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.job import Job
 from yolotune.domain.plan import Placement, Plan
+from yolotune.domain.record import Config
 from yolotune.domain.trial import Trial
 
 
@@ -20,7 +22,9 @@ class History:
         self.placement: Placement | None = None
         self.trials: dict[int, Trial] = {}
         self.searched: list[Trial] = []
-        """Every trial but the repeats."""
+        """The search's trials at the job's own fidelity, whose scores can be compared."""
+        self.proxies: list[Trial] = []
+        """The search's other trials."""
         self.by_stage: defaultdict[str, list[Trial]] = defaultdict(list)
         self.pending: dict[int, Trial] = {}
         self.committed: defaultdict[str, float] = defaultdict(float)
@@ -33,6 +37,7 @@ class History:
         self.seconds = 0.0
         """How long the job has run, less the time it was queued or paused."""
         self.worker_seconds = 0.0
+        self.gpu_seconds = 0.0
         self.segments: list[tuple[float, events.SegmentFinished]] = []
         """Each with the time at which it ended."""
         self.succeeded = False
@@ -74,13 +79,32 @@ class History:
             case events.JobSucceeded():
                 self.succeeded = True
 
+    @property
+    def tried(self) -> list[Trial]:
+        """Every trial but the repeats, to be counted rather than compared."""
+        return self.searched + self.proxies
+
+    def epoch_cost(self, config: Config, fidelity: Fidelity = FULL) -> float:
+        """In epochs of the job's own dataset at its own image size."""
+        pictures = self.job.epoch_cost({"imgsz": fidelity.imgsz or config.get("imgsz")})
+        if fidelity.data is None:
+            return pictures
+        own, other = (each.dataset.splits["train"].images for each in (self.setup, self.setup.further[fidelity.data]))
+        return pictures * other / own
+
+    def is_within_limits(self, config: Config) -> bool:
+        variant = self.setup.variant_of(config) if self.job.limits else None
+        return variant is None or variant.meets(self.job.limits)
+
     def leader(self) -> Trial | None:
         """The best trial of the search so far. One stopped early would have kept at least its best so far."""
         scored = (trial for trial in self.searched if trial.curve and not trial.has_failed)
+        if self.job.limits:  # a designed experiment trains its cells whatever they measure
+            scored = (trial for trial in scored if self.is_within_limits(trial.config))
         return max(scored, key=lambda trial: (trial.best, trial.epochs), default=None)
 
     def check_same_job(self, job: Job) -> None:
-        if differences := self.job.differences(job):
+        if differences := (self.created.asked or self.job).differences(job):
             raise self.different_job("; ".join(differences))
 
     @staticmethod
@@ -90,17 +114,19 @@ class History:
     def _create(self, event: events.TrialCreated) -> None:
         trial = Trial(event.trial, event.stage, event.config, event.seed, event.target, event.repeats)
         trial.fidelity, trial.examine = event.fidelity, event.examine
-        trial.epoch_cost = self.job.epoch_cost({"imgsz": trial.fidelity.imgsz or trial.config.get("imgsz")})
+        trial.epoch_cost = self.epoch_cost(trial.config, trial.fidelity)
         if variant := self.setup.variant_of(trial.config):
             trial.measures = variant.measures
         self.trials[trial.number] = self.pending[trial.number] = trial
         self.by_stage[trial.stage].append(trial)
         self.committed[trial.stage] += trial.committed * trial.epoch_cost
         if not trial.is_repeat:
-            self.searched.append(trial)
+            (self.proxies if trial.is_proxy else self.searched).append(trial)
 
     def _finish_segment(self, event: events.SegmentFinished) -> None:
         self.worker_seconds += event.seconds
+        placed = self.placement.gpus if self.placement else 0.0
+        self.gpu_seconds += event.seconds * (placed if event.gpus is None else event.gpus)
         self.segments.append((self.seconds, event))
         with self._changing(event.trial) as trial:
             for epoch in event.epochs:
@@ -110,6 +136,7 @@ class History:
             trial.state = "waiting" if short_of_target else event.outcome
             trial.key, trial.losses, trial.confusion = event.key, 0, event.confusion
             trial.seconds += event.seconds
+            trial.evaluation = None  # weights that were damaged in the store are trained, and then scored, again
 
     @contextmanager
     def _changing(self, number: int) -> Iterator[Trial]:

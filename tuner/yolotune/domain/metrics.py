@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from yolotune.domain.errors import InputError, suggest
-from yolotune.domain.objective import Objective
+from yolotune.domain.objective import Objective, harmonic_terms
 from yolotune.domain.record import Task
 
 PARTS: dict[Task, tuple[str, ...]] = {
@@ -49,6 +49,9 @@ def read_objective(
     if given is None or given == "fitness":
         default = {"top1": 0.5, "top5": 0.5} if task == "classify" else {f"mAP50-95{part}": 1.0 for part in PARTS[task]}
         return Objective(weights=default)
+    if terms := harmonic_terms(given, task):
+        mix = read_objective(dict.fromkeys(terms, 1.0), task, classes, val_objects)
+        return Objective(weights=dict.fromkeys(mix.weights, 1.0), harmonic=True)
     known = catalogue(task, classes)
     weights: dict[str, float] = {}
     for text, weight in ({given: 1.0} if isinstance(given, str) else given).items():
@@ -70,7 +73,7 @@ def read_objective(
 
 def check_objective(given: str | Mapping[str, float] | None) -> None:
     """Refuses what no task reports, which takes neither the model nor the dataset to know."""
-    for text in [given] if isinstance(given, str) else given or ():
+    for text in harmonic_terms(given, "detect") or ([given] if isinstance(given, str) else given or ()):
         classes = {0: text.strip().split("/", 2 if text.lower().startswith("metrics/") else 1)[-1]}
         for task in PARTS:
             with suppress(InputError):

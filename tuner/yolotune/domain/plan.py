@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.record import Record
 
 
@@ -13,7 +14,12 @@ class PlanRow(Record):
     start: int
     stop: int
     epoch_cost: float = 1.0
-    """At most, where the image size is searched."""
+    """At most, where the image size is searched. A stage gives it as a share of the job's dearest epoch."""
+    fidelity: Fidelity = FULL
+
+    @property
+    def label(self) -> str:
+        return self.stage if self.fidelity == FULL else f"{self.stage} ({self.fidelity})"
 
     @property
     def epochs(self) -> int:
@@ -29,6 +35,10 @@ class Plan(Record):
     rows: list[PlanRow]
     training_seconds: float | None = None
     """One full training on one worker, where an epoch has been timed."""
+    allowances: list[int] = []
+    """The epochs that this plan leaves to the search, after those that each of the job's earlier plans left."""
+    notes: list[str] = []
+    """How the recipe was scaled to fit."""
 
 
 @dataclass(frozen=True)

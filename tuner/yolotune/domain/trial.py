@@ -63,6 +63,16 @@ class Trial:
         return self.stage in (BASELINE, CONFIRM)
 
     @property
+    def is_proxy(self) -> bool:
+        """Its score is of a shorter schedule, smaller pictures or other data, and ranks only among its like."""
+        return self.fidelity != FULL
+
+    @property
+    def has_finished(self) -> bool:
+        """It went as far as it was sent, without failing."""
+        return not self.is_pending and self.has_reached(self.target)
+
+    @property
     def spent(self) -> int:
         """Epochs of compute; the one in which a trial fails counts."""
         return self.epochs + self.has_failed

@@ -12,11 +12,12 @@ from yolotune.report.blocks import Figure, Spec
 T = TypeVar("T")
 
 BLUE, ORANGE, GREEN, SKY, PURPLE, RED = "#0072b2", "#e69f00", "#009e73", "#56b4e9", "#cc79a7", "#d55e00"
-GREY, INK, FAINT = "#a9b1ba", "#1b2430", "#e7eaee"
+GREY, INK, FAINT, SAND = "#a9b1ba", "#1b2430", "#e7eaee", "#d9cf6a"
 SIDES = {"baseline": ORANGE, "tuned": BLUE}
 FATES = {
     "cut early": GREY,
     "unfinished": SKY,
+    "other fidelity": SAND,
     "failed": PURPLE,
     "trained in full": GREEN,
     "baseline": ORANGE,
@@ -114,6 +115,8 @@ def fate(history: History, trial: Trial) -> str:
         return "baseline"
     if history.winner and history.winner.number in (trial.number, trial.repeats):
         return "winner"
+    if trial.is_proxy and trial.has_finished:
+        return "other fidelity"
     return {"cut": "cut early", "completed": "trained in full"}.get(trial.state, "unfinished")
 
 

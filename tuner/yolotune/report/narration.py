@@ -1,6 +1,7 @@
 """Events as lines of a job's log."""
 
 from yolotune.domain import events
+from yolotune.domain.fidelity import FULL
 from yolotune.domain.history import History
 
 
@@ -13,7 +14,8 @@ def narrate(event: events.Event, history: History) -> str | None:
             return f"Planned {event.plan.epochs:,} epochs."
         case events.TrialCreated():
             settings = ", ".join(f"{name}={value}" for name, value in event.config.items())
-            return f"Trial {event.trial} ({event.stage}, seed {event.seed}) goes to epoch {event.target}: {settings}"
+            how = f"{event.stage}, seed {event.seed}" + ("" if event.fidelity == FULL else f", {event.fidelity}")
+            return f"Trial {event.trial} ({how}) goes to epoch {event.target}: {settings}"
         case events.TrialPromoted():
             return f"Trial {event.trial} is promoted to epoch {event.target}."
         case events.TrialsCut():

@@ -16,7 +16,8 @@ def progress_of(history: History, running: list[RunningTrial], workers: int | No
     under_way = [(history.trials[trial.trial], trial.epoch) for trial in running]
     spent = round(history.cost + sum((epoch - trial.epochs) * trial.epoch_cost for trial, epoch in under_way))
     planned = spent if history.succeeded else max(spent, round(sum(r.epochs * r.epoch_cost for r in plan.rows)))
-    scores = [(t.best, t.trial) for t in running if t.best is not None and not history.trials[t.trial].is_repeat]
+    comparable = {trial.number for trial, _ in under_way if not (trial.is_repeat or trial.is_proxy)}
+    scores = [(t.best, t.trial) for t in running if t.best is not None and t.trial in comparable]
     if (leader := history.leader()) and leader.best is not None:
         scores.append((leader.best, leader.number))
     best, best_trial = max(scores, default=(None, None))
@@ -30,12 +31,13 @@ def progress_of(history: History, running: list[RunningTrial], workers: int | No
         seconds=history.seconds,
         seconds_left=_seconds_left(history, planned - spent, workers or history.placement.workers),
         worker_seconds=history.worker_seconds,
-        trials=Counter(trial.state for trial in history.searched),
+        gpu_seconds=history.gpu_seconds,
+        trials=Counter(trial.state for trial in history.tried),
         running=running,
         best=best,
         best_trial=best_trial,
         baseline=fmean(baseline) if baseline else None,
-        notes=[*setup.notes, *map(str, setup.dataset.warnings)],
+        notes=[*plan.notes, *setup.notes, *map(str, setup.dataset.warnings)],
     )
 
 

@@ -20,14 +20,17 @@ FIXED_COLUMNS = ("trial", "stage", "state", "epochs_trained", "objective", "seed
 def trial_rows(history: History) -> list[Config]:
     """A setting that a trial did not search shows the value that it was given, or is empty if left at its default."""
     setup = history.setup
-    tried = (name for trial in history.searched for name in trial.config)  # a warm start may go beyond the space
+    tried = (name for trial in history.tried for name in trial.config)  # a warm start may go beyond the space
     names = list(dict.fromkeys([*setup.space.dimensions, *setup.baseline, *tried]))
     rows = []
     for trial in history.trials.values():
-        objective = None if trial.has_failed else trial.best
+        best = None if trial.has_failed else trial.best
+        objective = None if trial.is_proxy else best
         facts = (trial.number, trial.stage, trial.state, trial.epochs, objective, trial.seed, round(trial.seconds, 2))
         arguments = setup.arguments(trial.config)
         row: Config = dict(zip(FIXED_COLUMNS, facts, strict=True))
+        if history.proxies:  # in a column of their own, because they cannot be compared with full trainings
+            row |= {"fidelity": str(trial.fidelity), "proxy_objective": best if trial.is_proxy else None}
         row |= {str(measure): value for measure, value in trial.measures.items()}
         rows.append(row | {name: arguments.get(name) for name in names})
     return rows

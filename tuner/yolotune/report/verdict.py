@@ -26,7 +26,7 @@ def conclude(history: History) -> Result:
         verdict=verdict,
         summary=_summary(history, verdict, validation, comparison),
         exported=side,
-        trials=len(history.searched),
+        trials=len(history.tried),
         best=winner if side == "tuned" else kept,
         winner=winner,
         validation=validation,

@@ -54,7 +54,7 @@ def search_allowance(history: History, workers: int) -> float:
         reserve = (_repeats_to_start(history) + plan.confirm_seeds * (dearest - 1)) * epochs
         return (plan.epochs - repeats - reserve) / dearest
     affordable = max(search_seconds_left(history, workers), 0) * workers / (training_seconds(history) * _MARGIN)
-    return sum(trial.spent * trial.epoch_cost for trial in history.searched) / dearest + affordable * epochs
+    return sum(trial.spent * trial.epoch_cost for trial in history.tried) / dearest + affordable * epochs
 
 
 def search_seconds_left(history: History, workers: int) -> float:
@@ -84,7 +84,9 @@ def training_seconds(history: History) -> float:
     """One full training on one worker. The timed epoch counts as one more among those that the job has run."""
     assert history.plan and history.plan.training_seconds
     epochs = history.setup.epochs
-    return (history.worker_seconds + history.plan.training_seconds / epochs) / (history.spent + 1) * epochs
+    unlike = [trial for trial in history.proxies if trial.fidelity.imgsz or trial.fidelity.data]
+    seconds = history.worker_seconds - sum(trial.seconds for trial in unlike) + history.plan.training_seconds / epochs
+    return seconds / (history.spent - sum(trial.spent for trial in unlike) + 1) * epochs
 
 
 def _repeats_to_start(history: History) -> int:

@@ -22,8 +22,8 @@ def check_health(history: History) -> None:
         raise JobError(
             f"The baseline ran out of memory, so nothing can be compared with it. {_REMEDY['out_of_memory']}"
         )
-    has_leader = any(trial.curve and not trial.has_failed for trial in history.searched)
-    if not has_leader and sum(trial.has_failed for trial in history.searched) >= _FAILURES:
+    has_leader = any(trial.curve and not trial.has_failed for trial in history.tried)
+    if not has_leader and sum(trial.has_failed for trial in history.tried) >= _FAILURES:
         raise all_failed(history)
     if any(abs(trial.best) >= ZERO for trial in history.trials.values() if trial.best is not None):
         return
@@ -39,7 +39,9 @@ def check_health(history: History) -> None:
 
 
 def all_failed(history: History) -> JobError:
-    states = Counter(trial.state for trial in history.searched if trial.has_failed)
+    states = Counter(trial.state for trial in history.tried if trial.has_failed)
+    if not states and history.job.limits and not history.job.wall_seconds:
+        return JobError("No trial was within the limits. Give a larger budget, or leave the dearest out of the space.")
     if not states:
         return JobError("The time ran out before any trial had finished an epoch. Give the job a longer budget.")
     causes = " ".join(f"{count} {state.replace('_', ' ')}. {_REMEDY[state]}" for state, count in states.items())

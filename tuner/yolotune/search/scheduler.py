@@ -12,9 +12,12 @@ from yolotune.domain.trial import BASELINE, CONFIRM, Trial
 from yolotune.search import budget
 from yolotune.search.confirmation import completed, next_repeat
 from yolotune.search.health import all_failed
-from yolotune.search.recipes import stages_of
+from yolotune.search.recipes import method_in, method_of, tailored
 from yolotune.search.recipes.brief import Brief
 from yolotune.search.stages import Decision
+
+_SLACK = 1e-6
+"""In epochs, for the rounding of sums of costs."""
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,34 @@ class Work:
     """Score the finished trial's weights, rather than train it."""
 
 
-def make_plan(job: Job, pretrained: bool, trainings: float, training_seconds: float | None = None) -> Plan:
+def make_plan(
+    job: Job, pretrained: bool, trainings: float, training_seconds: float | None = None, history: History | None = None
+) -> Plan:
+    """With a history, only the job's budget and its confirm_seeds count."""
+    job = (
+        history.job.model_copy(update=job.model_dump(include={"budget", "confirm_seeds"})) if history else tailored(job)
+    )
     seeds, epochs = budget.confirm_seeds(job, trainings), _whole(trainings * job.epochs)
     allowance = _whole((epochs - seeds * job.epochs) / job.dearest_epoch) - seeds * job.epochs
-    rows = [row for stage in stages_of(job, Brief.of(job, pretrained, allowance)) for row in stage.plan()]
+    earlier = history.plan.allowances if history and history.plan else []
+    confirmed = math.ceil(history.committed[CONFIRM] / job.dearest_epoch) if history else 0
+    allowances = [*earlier, allowance - confirmed]
+    method = method_of(job, Brief.of(job, pretrained, allowance, allowances, history))
+    rows = [row for stage in method.stages for row in stage.plan()]
     rows += [PlanRow(stage=stage, trials=seeds, start=0, stop=job.epochs) for stage in (BASELINE, CONFIRM)]
-    rows = [row if row.stage == BASELINE else row.model_copy(update={"epoch_cost": job.dearest_epoch}) for row in rows]
-    return Plan(budget=job.budget, epochs=epochs, confirm_seeds=seeds, rows=rows, training_seconds=training_seconds)
+    rows = [
+        row if row.stage == BASELINE else row.model_copy(update={"epoch_cost": row.epoch_cost * job.dearest_epoch})
+        for row in rows
+    ]
+    return Plan(
+        budget=job.budget,
+        epochs=epochs,
+        confirm_seeds=seeds,
+        rows=rows,
+        training_seconds=training_seconds,
+        allowances=allowances,
+        notes=method.notes,
+    )
 
 
 def next_work(
@@ -80,18 +104,24 @@ def _search(history: History, workers: int) -> Event | None:
         return decision
     if any(trial.state == "running" and not trial.is_repeat for trial in history.pending.values()):
         return next_repeat(history, "baseline")
-    if unfinished := [trial.number for trial in history.searched if trial.state in ("paused", "waiting")]:
+    if unfinished := [trial.number for trial in history.tried if trial.state in ("paused", "waiting")]:
         return TrialsCut(trials=unfinished)
-    if (winner := history.leader()) is None:
+    if (winner := method_in(history).winner(history) or history.leader() or _best_proxy(history)) is None:
         raise all_failed(history)
     return SearchEnded(winner=winner.number)
 
 
+def _best_proxy(history: History) -> Trial | None:
+    """For a job whose time ran out, or whose full trainings all failed."""
+    scored = (t for t in history.proxies if t.curve and not t.has_failed and history.is_within_limits(t.config))
+    return max((t for t in scored if not t.fidelity.data), key=lambda t: (t.has_finished, t.best), default=None)
+
+
 def _ask_stages(history: History, workers: int) -> Decision | None:
     allowance = budget.search_allowance(history, workers)
-    stages = stages_of(history.job, Brief.of(history.job, history.setup.pretrained, _whole(allowance)))
+    stages = method_in(history, _whole(allowance)).stages
     committed = {stage.name: history.committed[stage.name] / history.job.dearest_epoch for stage in stages}
-    left = _whole(allowance - sum(committed.values()))
+    left = allowance - sum(committed.values()) + _SLACK
     busy = {trial.stage for trial in history.pending.values()}
     for stage in stages:
         if decision := stage.decide(history, left):
@@ -100,9 +130,9 @@ def _ask_stages(history: History, workers: int) -> Decision | None:
             # A repeat is needed anyway, whereas the next stage would choose better for knowing how this one ends.
             if repeat := next_repeat(history, "baseline"):
                 return repeat
-            left -= max(0, sum(row.epochs for row in stage.plan()) - _whole(committed[stage.name]))
+            left -= max(0, sum(row.epochs * row.epoch_cost for row in stage.plan()) - committed[stage.name])
     return None
 
 
 def _whole(epochs: float) -> int:
-    return math.floor(epochs + 1e-9)
+    return math.floor(epochs + _SLACK)

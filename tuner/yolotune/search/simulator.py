@@ -35,7 +35,7 @@ def simulate(history: History, world: World, workers: int = 1, observe: Callable
                 scored = TrialScored(trial=number, evaluation=world.evaluate(work.trial))
                 heapq.heappush(running, (history.seconds, number, scored))
             else:
-                finished = _train(work.trial, history.setup.epochs, world)
+                finished = _train(work.trial, work.trial.fidelity.schedule or history.setup.epochs, world)
                 heapq.heappush(running, (history.seconds + finished.seconds, number, finished))
         if not running:
             return

@@ -18,7 +18,7 @@ class Stage(Protocol):
 
     def plan(self) -> list[PlanRow]: ...
 
-    def decide(self, history: History, left: int) -> Decision | None:
+    def decide(self, history: History, left: float) -> Decision | None:
         """Its next move, which commits at most `left` epochs. With none, and no trial pending, it has ended."""
 
 
@@ -35,5 +35,5 @@ class FullTrainings:
         trials = self.allowance // self.epochs
         return [PlanRow(stage=self.name, trials=trials, start=0, stop=self.epochs)] if trials else []
 
-    def decide(self, history: History, left: int) -> Decision | None:
+    def decide(self, history: History, left: float) -> Decision | None:
         return propose(history, self.name, self.sampler, self.epochs) if left >= self.epochs else None

@@ -68,7 +68,9 @@ def _settings(history: History) -> list[Block]:
     else:
         why = "a model fitted to some of them predicts the others no better than chance would"
         blocks.append(Text(f"These trials cannot tell which settings mattered: {why}.", "absent"))
-    names = [name for name in names if any(name in trial.config for trial in trials)]
+    names = [
+        name for name in names if any(name in trial.config for trial in trials) and _varies(space.dimensions[name])
+    ]
     ranked = sorted(trials, key=lambda trial: -trial.score_at(epoch))
     drawn = [*thinned(ranked, _MOST_DOTS), *(trial for trial in ranked if trial is history.winner)]
     key = _KEY + (f" {_MOST_DOTS} are drawn, evenly spaced by score." if len(ranked) > _MOST_DOTS else "")
@@ -77,6 +79,10 @@ def _settings(history: History) -> list[Block]:
         key = f"These are the {'leading' if found else 'first'} {_SHOWN} of {len(names)} settings. {key}"
     slices = [_slice(history, name, drawn, epoch) for name in names[:_SHOWN]]
     return [*blocks, Text(key), *slices, _parallel(history, names[:_SHOWN], ranked, epoch)]
+
+
+def _varies(dimension: Range | Choice) -> bool:
+    return isinstance(dimension, Range) or len(dimension.choices) > 1
 
 
 def _importance(found: forest.Importance, names: list[str], order: list[int]) -> Figure:

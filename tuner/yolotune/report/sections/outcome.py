@@ -59,13 +59,12 @@ def _so_far(history: History) -> dict[str, object]:
 
 
 def _spent(history: History) -> dict[str, object]:
-    gpus = history.placement.gpus if history.placement else 0
     spent: dict[str, object] = {
-        "Trials": f"{len(history.searched):,}",
+        "Trials": f"{len(history.tried):,}",
         "Full trainings": f"{history.cost / history.setup.epochs:,.1f}",
         "Time": duration(history.seconds),
     }
-    return spent | ({"GPU-hours": f"{gpus * history.worker_seconds / 3600:,.2f}"} if gpus else {})
+    return spent | ({"GPU-hours": f"{history.gpu_seconds / 3600:,.2f}"} if history.gpu_seconds else {})
 
 
 def _seeds_figure(history: History, comparison: Comparison) -> Figure:

@@ -27,13 +27,13 @@ def recipe(history: History) -> Section:
 
 def plan_table(plan: Plan, full_epochs: int) -> Table:
     rows = [
-        [row.stage, row.trials, f"{row.start + 1} to {row.stop}", f"{row.epochs * row.epoch_cost / full_epochs:.1f}"]
+        [row.label, row.trials, f"{row.start + 1} to {row.stop}", f"{row.epochs * row.epoch_cost / full_epochs:.1f}"]
         for row in plan.rows
     ]
     caption = (
         "As made before the first trial. A cut moves later while scores tie, and unused epochs return to the budget."
     )
-    return Table("The plan", caption, ["Stage", "Trials", "Epochs", "Full trainings"], rows)
+    return Table("The plan", " ".join([caption, *plan.notes]), ["Stage", "Trials", "Epochs", "Full trainings"], rows)
 
 
 def _scores(rung: Rung) -> dict[int, float]:

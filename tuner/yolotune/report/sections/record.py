@@ -18,6 +18,8 @@ def trials(history: History) -> Section:
         "Best first, by the best objective on validation; trials.csv holds them all. "
         "An empty setting was left at its default, or did not apply."
     )
+    if history.proxies:
+        caption += " A proxy_objective is of a trial at another fidelity, and ranks only among its like."
     blocks: list[Block] = [Table("All trials", caption, list(rows[0]), [list(row.values()) for row in rows])]
     if failed := [trial for trial in history.trials.values() if trial.has_failed]:
         causes = [[trial.number, trial.stage, trial.epochs + 1, CAUSES[trial.state]] for trial in failed]
@@ -29,6 +31,7 @@ def trials(history: History) -> Section:
 def provenance(history: History) -> Section:
     job, setup, dataset = history.job, history.setup, history.setup.dataset
     repeats = sorted({trial.seed for trial in history.trials.values() if trial.is_repeat})
+    searched = sorted({job.seed, *(trial.seed for trial in history.tried)})
     splits = ", ".join(f"{size.images:,} {split}" for split, size in dataset.splits.items())
     facts = {
         "Dataset": job.data,
@@ -43,7 +46,7 @@ def provenance(history: History) -> Section:
         "Recipe": ", ".join([job.recipe, *(f"{name}={shown(value)}" for name, value in job.options.items())]),
         "Limits": ", ".join(f"{name} at most {most:g}" for name, most in job.limits.items()),
         "Budget": history.plan.budget if history.plan else job.budget,
-        "Seeds": f"{job.seed} for the search"
+        "Seeds": f"{', '.join(map(str, searched))} for the search"
         + (f"; {', '.join(map(str, repeats))} for the repeats" if repeats else ""),
         "Hardware": history.placement,
         "Versions": ", ".join(

@@ -29,9 +29,10 @@ def best_against_compute(history: History) -> tuple[list[float], list[float]]:
     scores: list[float] = []
     for _, segment in history.segments:
         trial = history.trials[segment.trial]
+        is_comparable = not (trial.is_repeat or trial.is_proxy or trial.has_failed)
         for epoch in segment.epochs:
             epochs += trial.epoch_cost
-            if not (trial.is_repeat or trial.has_failed) and (not scores or epoch.objective > scores[-1]):
+            if is_comparable and (not scores or epoch.objective > scores[-1]):
                 spent.append(epochs / history.setup.epochs)
                 scores.append(epoch.objective)
     return ([*spent, epochs / history.setup.epochs], [*scores, scores[-1]]) if scores else ([], [])
@@ -52,9 +53,11 @@ def _progress(history: History) -> Figure:
 
 
 def _curves(history: History) -> Figure:
-    groups = by_fate(history, (trial for trial in history.trials.values() if trial.curve))
+    groups = by_fate(history, (trial for trial in history.trials.values() if trial.curve and not trial.is_proxy))
     traces = [_curve_bundle(name, thinned(trials, _MOST_CURVES)) for name, trials in groups.items()]
     caption = "A line is a trial. The winner and the baseline are shown with their repeats."
+    if history.proxies:
+        caption += " Trials at another fidelity are in the method's own section."
     if any(len(trials) > _MOST_CURVES for trials in groups.values()):
         caption += f" At most {_MOST_CURVES} of each fate are drawn, evenly spaced."
     return Figure(
@@ -79,7 +82,8 @@ def _curve_bundle(name: str, trials: list[Trial]) -> Spec:
 
 
 def _funnel(history: History) -> Figure:
-    steps = {f"{rung.stage}, epoch {rung.epoch}": rung.trials for rung in rungs_of(history)}
+    steps = {stage: history.by_stage[stage] for stage in dict.fromkeys(trial.stage for trial in history.proxies)}
+    steps |= {f"{rung.stage}, epoch {rung.epoch}": rung.trials for rung in rungs_of(history)}
     steps |= {stage: trials for stage in (BASELINE, CONFIRM) if (trials := history.by_stage.get(stage))}
     counts = [Counter(fate(history, trial) for trial in trials) for trials in steps.values()]
     traces = [

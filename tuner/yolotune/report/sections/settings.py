@@ -29,7 +29,9 @@ def winning_settings(history: History, result: Result | None) -> Section:
     if result:
         which = "these settings" if result.exported == "tuned" else "the baseline, which was kept"
         blocks += [Text(f"To repeat {which}, run this in the job's folder:")]
-        blocks += [Text("yolo train cfg=best_hyperparameters.yaml", "code")]
+        blocks += [Text(result.usage.train, "code"), Text("To use the trained model:"), Text(result.usage.use, "code")]
+        if result.usage.files:
+            blocks.append(Text(f"These need {', '.join(result.usage.files)}, which are in that folder too."))
     caption = f"The {'winner' if history.winner else 'best so far'} is trial {best.number}."
     if edges:
         caption += " Past an edge there may be a better value, unless the setting can go no further."

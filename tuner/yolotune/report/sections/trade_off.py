@@ -29,7 +29,7 @@ def trade_off(history: History, front: list[FrontPoint]) -> list[Block]:
 
 
 def _figure(history: History, measure: Measure, front: list[FrontPoint]) -> Figure:
-    scored = [trial for trial in history.trials.values() if trial.curve and not trial.has_failed and trial.measures]
+    scored = [t for t in history.trials.values() if t.curve and t.measures and not (t.has_failed or t.is_proxy)]
     drawn = thinned(sorted(scored, key=lambda trial: trial.best or 0.0), _MOST_DOTS)
     named = [history.trials[int(point.trial)] for point in front] + [t for t in scored if t is history.winner]
     traces = fate_dots(history, {trial.number: (trial.measures[measure], trial.best) for trial in drawn + named})

@@ -2,7 +2,7 @@
 
 from yolotune.domain.duration import duration
 from yolotune.domain.history import History
-from yolotune.domain.trial import Trial
+from yolotune.domain.trial import BASELINE, Trial
 from yolotune.report.blocks import Block, Facts, Figure, Table, Text
 from yolotune.report.charts import BLUE, GREEN, ORANGE, axis, count_axis, line
 from yolotune.report.sections.record import CAUSES
@@ -14,7 +14,8 @@ def trial_blocks(history: History, trial: Trial) -> list[Block]:
     facts = {
         "State": trial.state.replace("_", " "),
         "Stage": trial.stage,
-        "Epochs": f"{trial.epochs} of {history.setup.epochs}",
+        "Epochs": f"{trial.epochs} of {trial.fidelity.schedule or history.setup.epochs}",
+        **({"Fidelity": str(trial.fidelity)} if trial.is_proxy else {}),
         "Best on val": "none" if trial.best is None else f"{trial.best:.3f}",
         "Seed": trial.seed,
         "Time": duration(trial.seconds),
@@ -32,7 +33,7 @@ def _curves(history: History, trial: Trial) -> list[Figure]:
     epochs = [epoch.epoch for epoch in trial.curve]
     marked = {"mode": "lines+markers" if len(epochs) < 40 else "lines"}
     scores = [line("this trial", epochs, [epoch.objective for epoch in trial.curve], BLUE) | marked]
-    for other in completed(history, "baseline")[:1] if not trial.is_repeat or trial.repeats else ():
+    for other in completed(history, "baseline")[:1] if trial.stage != BASELINE and not trial.is_proxy else ():
         scores.append(
             line("baseline", [e.epoch for e in other.curve], [e.objective for e in other.curve], ORANGE, dash="dash")
         )
