@@ -15,7 +15,27 @@ Array = NDArray[Any]
 
 RECALLS = np.linspace(0, 1, 101)
 _CONFIDENCES = np.unique(np.concatenate([np.geomspace(0.001, 0.01, 10), np.linspace(0.01, 0.99, 99)]).round(4))
+_OVERLAPS = np.linspace(0.5, 0.95, 10).astype(np.float32)
 _CELLS_AT_ONCE = 10_000_000
+
+
+def match(predicted: Array, true: Array, iou: Array) -> Array:
+    """Predictions x IoU thresholds, from one picture's classes and its objects x predictions overlaps.
+
+    In order of confidence, each prediction takes the free object of its class that it overlaps most, as in COCO's
+    evaluator and in Ultralytics'. Each threshold is a bit.
+    """
+    overlap = (iou * (true[:, None] == predicted)).T
+    predictions, objects = np.nonzero(overlap >= _OVERLAPS[0])
+    overlaps = overlap[predictions, objects]
+    reached = (1 << np.searchsorted(_OVERLAPS, overlaps, side="right")) - 1
+    pairs = np.stack([predictions, objects, reached], axis=1)[np.lexsort((-overlaps, predictions))]
+    correct, taken = [0] * len(predicted), [0] * len(true)
+    for prediction, target, thresholds in pairs.tolist():
+        won = thresholds & ~taken[target] & ~correct[prediction]
+        correct[prediction] |= won
+        taken[target] |= won
+    return (np.array(correct, dtype=np.int64)[:, None] >> np.arange(len(_OVERLAPS)) & 1).astype(bool)
 
 
 @dataclass(frozen=True)
@@ -110,9 +130,7 @@ class Matches:
         """
         rows = np.arange(len(counts))[:, None]
         total = np.maximum(objects, 1)[:, None]
-        passed = np.floor(RECALLS * total).astype(
-            np.int64
-        )  # the most hits with a recall up to r, as floats compare
+        passed = np.floor(RECALLS * total).astype(np.int64)  # the most hits with a recall up to r, as floats compare
         passed += (passed + 1) / total <= RECALLS
         passed -= passed / total > RECALLS
         passed = self._hits_before(passed, total)
