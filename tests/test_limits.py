@@ -79,8 +79,7 @@ def vast_picture():
     return dataset("images/train/train_000000.jpg", b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(b"0")))
 
 
-def vast_mask():
-    mask = {"size": [10**5, 10**5], "counts": [0, 10**10]}
+def masked(mask):
     annotation = {"id": 1, "image_id": 1, "category_id": 1, "segmentation": mask}
     images, categories = [{"id": 1, "file_name": "train_000000.jpg"}], [{"id": 1, "name": "a"}]
     return dataset(
@@ -150,6 +149,7 @@ CASES = {
     ),
     "variants": (partial(keywords, space={"imgsz": [32, 16_384]}), "512 ways. Give at most 200"),
     "budget": (partial(keywords, budget=1e12), "up to 100,000"),
+    "wall time": (partial(keywords, budget="999999999d"), "limit of 10,000 days"),
     "epochs": (partial(keywords, epochs=10**12), "less than or equal to 100000"),
     "dataset aliases": (partial(dataset, "data.yaml", KEYS), "limit of 300,000 values"),
     "dataset nesting": (partial(dataset, "data.yaml", NESTED), "deeper than the limit of 20"),
@@ -159,7 +159,8 @@ CASES = {
     "COCO file size": (partial(dataset, "instances.json", "", 2**33), "limit for such a file is 2,048 MB"),
     "XML file size": (partial(dataset, "annotations.xml", "", 2**33), "limit for such a file is 1,024 MB"),
     "picture pixels": (vast_picture, "60000x60000, and the limit is 178,000,000 pixels"),
-    "mask pixels": (vast_mask, "annotation 1 needs"),
+    "mask pixels": (partial(masked, {"size": [10**5, 10**5], "counts": [0, 10**10]}), "annotation 1 needs"),
+    "mask parts": (partial(masked, [[0, 0, 9, 0, 9, 9]] * 50_000), "50,000 parts and holes, and the limit is 10,000"),
     "archive size": (vast_tar, "expands past the limit of 536,870,912,000 bytes"),
     "file count": (crowded_zip, "more than the limit of 1,000 files"),
     "body size": (partial(posted, name="x" * 10**7), "413 body: it is larger than the limit of 100,000 bytes"),

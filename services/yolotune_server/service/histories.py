@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from cachetools import LRUCache
 
-from yolotune.domain.events import JobCreated, SegmentFinished
+from yolotune.domain.events import SegmentFinished
 from yolotune.domain.history import History
 from yolotune.domain.measurements import Epoch
 from yolotune.store.jobs import StoredJob
@@ -49,11 +49,7 @@ class _Follower:
     def catch_up(self) -> Iterator[None]:
         """Yields after each batch."""
         for batch in batches_of(self._stored, self._length):
-            for event in batch.events:
-                self.history = History(event) if isinstance(event, JobCreated) else self.history
-                assert self.history
-                self.history.apply(event, batch.seconds)
-            self._length = batch.number
+            self.history, self._length = batch.folded_into(self.history), batch.number
             epochs = [epoch for event in batch.events if isinstance(event, SegmentFinished) for epoch in event.epochs]
             for epoch in epochs:
                 object.__setattr__(epoch, "__pydantic_fields_set__", _EVERY_FIELD)  # its own is half of its size

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from yolotune.data.listing import Listing, Sample, Shape
+from yolotune.data.listing import Listing, Sample, Shape, are_numbers
 from yolotune.data.pictures import Header
 from yolotune.data.problems import Problems
 from yolotune.domain.record import Task
@@ -165,7 +165,7 @@ class Labeller:
         width, height = size
         for shape in shapes:
             left, top, right, bottom = shape.box
-            if not math.isfinite(sum(shape.box)) or len(shape.outline) % 2 or len(shape.keypoints) % 3:
+            if not are_numbers(shape.box) or len(shape.outline) % 2 or len(shape.keypoints) % 3:
                 message = f"an object of {sample.name} has a coordinate that is missing, or is not a number."
                 self._problems.error("malformed", file, message, shape.line)
                 continue
@@ -214,7 +214,7 @@ class Labeller:
         return False
 
     def _check(self, values: list[float], file: str, line: int | None, picture: str) -> "Row | None":
-        if not math.isfinite(sum(values)):
+        if not are_numbers([math.hypot(*values)]):  # in one step, for each of millions of rows
             self._problems.error("malformed", file, f"an object of {picture} has a value that is not a number.", line)
             return None
         if not self._has_class(values[0], file, line):

@@ -1,7 +1,7 @@
 """What a format reader returns: pictures and their labels as the user wrote them, not yet judged."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -39,6 +39,11 @@ class Shape(NamedTuple):
     """x and y of each corner."""
     keypoints: Sequence[float] = ()
     """x, y and visibility of each."""
+
+
+def are_numbers(values: Iterable[float]) -> bool:
+    """Also as float32, in which Ultralytics reads them."""
+    return all(-1e38 < value < 1e38 for value in values)
 
 
 @dataclass(slots=True)

@@ -8,11 +8,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from yolotune.domain.errors import InputError
+from yolotune.domain.job import read_duration
 from yolotune.domain.yaml_text import MAX_NESTING
 
 MAX_VALUES = 10_000
 MAX_CHOICES = 1000
 MAX_DIMENSIONS = 200
+MAX_DAYS = 10_000
 
 
 def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,6 +51,8 @@ def plain_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     checked: dict[str, Any] = plain(settings, ())
     if isinstance(space := checked.get("space"), dict) and len(space) > MAX_DIMENSIONS:
         raise InputError(f"space: it has {len(space):,} settings, and the limit is {MAX_DIMENSIONS}. Search fewer.")
+    if isinstance(budget := checked.get("budget"), str) and read_duration(budget) > read_duration(f"{MAX_DAYS}d"):
+        raise InputError(f"budget: {budget:.80} is longer than the limit of {MAX_DAYS:,} days. Give less.")
     return checked
 
 

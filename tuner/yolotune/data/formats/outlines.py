@@ -1,5 +1,6 @@
 """Turns turned boxes, polygons in several parts and run-length masks into the one outline that YOLO has."""
 
+import cmath
 import math
 from collections.abc import Sequence
 
@@ -7,6 +8,10 @@ import numpy as np
 
 from yolotune.data.listing import Box
 from yolotune.data.pictures import MAX_PIXELS
+from yolotune.data.problems import UnusableError
+
+_MAX_PARTS = 10_000
+"""Linking them takes time in the square of their number."""
 
 
 def bounds(outline: Sequence[float]) -> Box:
@@ -17,7 +22,7 @@ def turned(box: Box, degrees: float) -> list[float]:
     """The corners of a box that is turned clockwise about its centre."""
     left, top, right, bottom = box
     centre = complex(left + right, top + bottom) / 2
-    turn = complex(math.cos(math.radians(degrees)), math.sin(math.radians(degrees)))
+    turn = cmath.rect(1, math.radians(degrees) if math.isfinite(degrees) else math.nan)  # reported with the corners
     corners = [complex(left, top), complex(right, top), complex(right, bottom), complex(left, bottom)]
     return [value for c in corners for point in [centre + (c - centre) * turn] for value in (point.real, point.imag)]
 
@@ -26,6 +31,9 @@ def joined(polygons: list[list[float]]) -> list[float]:
     """The parts are linked there and back at their nearest corners. A part inside another becomes a hole."""
     if len(polygons) < 2:
         return polygons[0] if polygons else []
+    if len(polygons) > _MAX_PARTS:
+        message = f"An object has {len(polygons):,} parts and holes, and the limit is {_MAX_PARTS:,}. Smooth its mask."
+        raise UnusableError("malformed", None, message)
     from scipy.spatial import KDTree  # slow to import, and rarely needed
 
     whole, *others = (np.reshape(polygon, (-1, 2)) for polygon in polygons)

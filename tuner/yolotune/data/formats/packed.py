@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 
 from pydantic import TypeAdapter, ValidationError
 
-from yolotune.data.listing import MAX_KEYPOINTS, PICTURE_SUFFIXES, Listing, Sample
+from yolotune.data.listing import MAX_KEYPOINTS, PICTURE_SUFFIXES, Listing, Sample, are_numbers
 from yolotune.data.problems import Problems, UnusableError, plain
 from yolotune.data.tree import Tree, suffix
 
@@ -40,12 +40,13 @@ def read(tree: Tree, problems: Problems) -> Listing | None:
     by_class = {isinstance(sample.labels, int) for sample in listing.samples}
     keypoints, step = listing.kpt_shape or (1, 3)
     sound = len(by_class) < 2 and 0 < keypoints <= MAX_KEYPOINTS and step in (2, 3)
+    sound &= are_numbers(listing.kpt_oks_sigmas or ())
     if True in by_class:
         sound &= len(set(map(plain, listing.classes))) == len(listing.classes) and all(
             map(_is_folder_name, listing.classes)
         )
     for number, sample in enumerate(listing.samples):
-        sound &= suffix(sample.path) in PICTURE_SUFFIXES
+        sound &= suffix(sample.path) in PICTURE_SUFFIXES and all(map(are_numbers, sample.ignored))
         sample.path = f"{tree.base}/{member_name(number, sample)}"
     if not sound:
         raise UnusableError("malformed", MANIFEST, "it is damaged. Send the dataset again.")

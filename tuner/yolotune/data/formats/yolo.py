@@ -23,7 +23,7 @@ _PLACE = re.compile(r"""^(path|train|val|test)\w*: *"(?!.*\\(x[0-9A-F]{2}|u[0-9A
 _KNOWN_KEYS = {"names", "nc", *SPLIT_WORDS}
 
 
-class _Description(BaseModel):
+class _Description(BaseModel, allow_inf_nan=False):
     path: str | None = None
     train: list[str] = Field(max_length=1000)
     val: list[str] = Field(default=[], max_length=1000)
