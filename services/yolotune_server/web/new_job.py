@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
 from yolotune.domain.errors import InputError
+from yolotune.domain.families import FAMILIES, settings_of
 from yolotune.domain.job import Job
 from yolotune.domain.request import job_from_words
 from yolotune.report.blocks import Block, Text
@@ -27,7 +28,7 @@ router = new_router()
 
 _FIELDS = ("data", "name", "model", "epochs", "imgsz", "budget", "recipe", "objective", "webhook")
 _MORE = "more"
-_PUBLISHED = ("yolo11n.pt", "yolo11s.pt", "yolo11m.pt", "yolo26n.pt")
+_PUBLISHED = ("yolo11n.pt", "yolo11s.pt", "yolo11m.pt", "yolo26n.pt", *(family.example for family in FAMILIES.values()))
 
 
 @router.get("/jobs/new")
@@ -73,7 +74,8 @@ def _plan(caller: Caller, job: Job) -> list[Block]:
         return [Text(f"The job ends within {job.budget} of running. {how}")]
     uploaded = caller.tables.upload(caller.name, job.model)
     model = (uploaded.name if uploaded else job.model) or ""
-    pretrained = not model.endswith((".yaml", ".yml")) and job.train.get("pretrained") is not False
+    has_weights = "pretrained" in settings_of(job.model) and not model.endswith((".yaml", ".yml"))
+    pretrained = has_weights and job.train.get("pretrained") is not False
     plan = make_plan(job, pretrained, job.budget)
     text = f"At most {job.budget:g} full trainings of {job.epochs} epochs, confirmation included. Nothing is spent yet."
     return [Text(text), plan_table(plan, job.epochs)]
@@ -107,7 +109,7 @@ def _form_page(service: Service, caller: Caller, form: dict[str, str], **values:
         form=form,
         datasets=choices["dataset"],
         models=dict.fromkeys(_PUBLISHED, "") | choices["model"],
-        recipes={name: name for name in RECIPES},
+        recipes={name: f"{name} (published method)" if recipe.tailor else name for name, recipe in RECIPES.items()},
         has_webhooks=bool(service.settings.webhook_hosts),
         **{"errors": {}, "plan": None} | values,
     )

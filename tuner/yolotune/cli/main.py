@@ -7,13 +7,14 @@ import typer
 from yolotune.cli import admin, check, remote, run, serve, train
 
 app = typer.Typer(
-    help="Find the best training settings for a YOLO model, and prove the gain.",
+    help="Find the best training settings for YOLO or another vision model, and prove the gain.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 app.command()(run.run)
+app.command("tune", hidden=True)(run.run)  # as those who know model.tune() will type
 app.command()(run.demo)
 app.command()(check.check)
 app.command()(run.report)

@@ -26,9 +26,19 @@ def run(
     \b
     yolotune run data=cells/data.yaml model=yolo11n.pt epochs=100 budget=20 --out cells
 
-    Settings: data, model, epochs, imgsz, budget (full trainings, or wall time such as 8h), recipe, options, objective,
-    space, train, resources, confirm_seeds, group_by, seed and name. Dots reach inside, as in resources.gpus=0.5.
-    Any other Ultralytics argument, such as batch=8, is held fixed in every trial.
+    \b
+    data     a dataset's YAML file, folder or archive
+    model    Ultralytics weights or YAML, timm:resnet18, cnn:plain,
+             torchvision:retinanet (or ssd, or fasterrcnn)
+    epochs   of the full training that you would run, at imgsz pixels
+    budget   full trainings, or wall time such as 8h
+    recipe   asha-bo (the default), hyperband-bo, asha, hyperband, bo, tpe,
+             random; or a published method: optimizer-random,
+             compare-models, de-mfo-bo, genetic, factorial
+
+    Also: options, objective, space, train, warm_start, limits, pareto, further_data, resources, confirm_seeds,
+    group_by, seed and name. Dots reach inside, as in resources.gpus=0.5. Any other setting of the model's, such as
+    batch=8, is held fixed in every trial.
     """
     from yolotune.domain.request import job_from_words
 
