@@ -1,5 +1,6 @@
 """Models small enough to train in a test."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import yaml
@@ -32,4 +33,23 @@ def tiny_model(folder: Path, task: str, *, yolo26: bool = False) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"tiny-{task}{'-26' if yolo26 else ''}.yaml"
     path.write_text(yaml.safe_dump(model, default_flow_style=None, sort_keys=False))
+    return path
+
+
+def tiny_rtdetr(folder: Path) -> Path:
+    """RT-DETR's decoder, with one layer and 20 queries, on two levels of features."""
+    head = [[-1, 1, "Conv", [32, 3, 2]], [[3, 4], 1, "RTDETRDecoder", ["nc", 32, 20, 2, 2, 1, 32]]]
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / "tiny-rtdetr.yaml"
+    path.write_text(yaml.safe_dump({"nc": 80, "backbone": BACKBONE, "head": head}, sort_keys=False))
+    return path
+
+
+def narrowed(folder: Path, name: str) -> Path:
+    """One of Ultralytics' own architectures, such as v3/yolov3.yaml, with few channels."""
+    stock = Path(find_spec("ultralytics").origin).parent / "cfg" / "models" / name
+    model = yaml.safe_load(stock.read_bytes()) | {"scales": {"n": [0.1, 0.125, 1024 if name[0] != "v" else 256]}}
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"narrow-{stock.name}"
+    path.write_text(yaml.safe_dump(model, sort_keys=False))
     return path

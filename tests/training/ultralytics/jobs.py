@@ -41,7 +41,9 @@ class Case:
 
     def train_stock(self, folder, before=None, **arguments):
         """The stock trainer after its run, with each epoch's validation results in `epochs_seen`."""
-        model = ultralytics.YOLO(self.model)
+        model = (ultralytics.RTDETR if "rtdetr" in self.model.stem else ultralytics.YOLO)(
+            str(self.model)
+        )  # as `yolo` does
         seen = []
         model.add_callback("on_model_save", lambda trainer: seen.append(trainer.metrics | {"fitness": trainer.fitness}))
         if before:

@@ -57,5 +57,5 @@ def test_files_that_are_not_supported_models_are_refused(tmp_path, case):
     for file in (tmp_path / "text.pt", tmp_path / "state.pt", case().data):
         with pytest.raises(InputError, match="not an Ultralytics model"):
             family.model_task(file)
-    with pytest.raises(InputError, match="RTDETRDecoder, which is not supported"):
-        family.model_task(family.fetch_model("rtdetr-l.yaml", tmp_path))
+    with pytest.raises(InputError, match="WorldDetect, which is not supported"):
+        family.model_task(family.fetch_model("yolov8n-world.yaml", tmp_path))

@@ -10,9 +10,10 @@ import pytest
 import torch
 from PIL import Image
 
+from tests.models import narrowed, tiny_rtdetr
 from tests.training.ultralytics.jobs import CHECKOUT, SIZES, TASKS, best_weights, same, train
 from yolotune.data.synthetic import make_dataset
-from yolotune.training.protocol import CHECKPOINT
+from yolotune.training.protocol import CHECKPOINT, WEIGHTS
 from yolotune.training.ultralytics import checkpoint, trainer
 from yolotune.training.ultralytics.packing import load_packed
 
@@ -60,6 +61,31 @@ def test_yolo26_equals_stock_on_its_nms_free_head(case, tmp_path, task):
     assert_equals_stock(case(task, yolo26=True), tmp_path, UNEVEN | {"nms": False})
 
 
+def test_rtdetr_equals_stock_and_is_scored_as_stock_scores_it(case, tmp_path):
+    data = make_dataset(tmp_path / "data", "detect", **SIZES)
+    for file in data.parent.rglob("*.jpg"):
+        Image.open(file).resize((100, 60)).save(file)  # RT-DETR stretches what YOLO pads
+    job = replace(case(), model=tiny_rtdetr(tmp_path), data=data)
+    _, stock = assert_equals_stock(job, tmp_path, UNEVEN)
+    worker, weights = job.open(job.resolve(train=UNEVEN)), tmp_path / "whole" / WEIGHTS
+    assert 0 < worker.score(weights, "val", 1).metrics["mAP50"] == pytest.approx(stock.metrics["metrics/mAP50(B)"])
+    assert len(worker.inspect(weights, "test", tmp_path).samples) == 4
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "v3/yolov3-tiny.yaml",
+        *(
+            pytest.param(name, marks=pytest.mark.long)
+            for name in ("v3/yolov3.yaml", "v5/yolov5.yaml", "v8/yolov8.yaml", "11/yolo11.yaml", "26/yolo26.yaml")
+        ),
+    ],
+)
+def test_each_generation_equals_stock(case, tmp_path, name):
+    assert_equals_stock(replace(case(), model=narrowed(tmp_path, name)), tmp_path, UNEVEN | {"batch": 7})
+
+
 def test_tuned_settings_equal_stock_and_losses_have_no_gains(case, tmp_path):
     config = {"optimizer": "SGD", "lr0": 0.02, "momentum": 0.85, "warmup_bias_lr": 0.05, "cos_lr": True, "box": 5.0}
     config |= {"cls": 2.0, "mixup": 0.5, "cutmix": 0.5, "multi_scale": 0.3, "cls_pw": 0.5, "bgr": 0.2}
@@ -82,15 +108,6 @@ def test_class_filters_and_rect_equal_stock_on_pictures_of_many_shapes(case, tra
 def test_fine_tuning_equals_stock(case, trained, tmp_path):
     last, _ = assert_equals_stock(replace(case(), model=trained.best), tmp_path, UNEVEN | {"freeze": 2})
     assert last.objective > 0.01, "the metrics that were compared should not be all zero"
-
-
-def test_pictures_that_do_not_fit_in_memory_train_the_same(case, tmp_path, monkeypatch):
-    setup = case().resolve(train=UNEVEN | {"batch": 2})
-    kept = train(case().open(setup), setup.fixed, tmp_path / "kept", stops=[2])
-    monkeypatch.setattr(trainer, "memory_share", lambda threads: 64 * 64 * 3 * 8)
-    worker = case().open(setup)
-    assert train(worker, setup.fixed, tmp_path / "read", stops=[1, 2])[1] == kept[1]
-    assert worker._warm.pictures._splits["train"][1].bytes == 64 * 64 * 3 * 6
 
 
 def test_another_process_starts_and_continues_exactly(case, tmp_path):

@@ -59,7 +59,7 @@ def test_training_and_scoring_write_nothing_near_the_pictures(case, tmp_path, ta
     train(worker, setup.fixed, tmp_path / "run", stops=[1])
     evaluation = worker.score(tmp_path / "run" / WEIGHTS, "test", 5)
     assert listing() == before
-    assert len(worker._warm.pictures._splits["train"][0]) == 20
+    assert len(worker._warm.pictures._scanned["train"]) == 20
     assert len(evaluation.resamples) == 5
     assert {name.partition("/")[2] for name in evaluation.metrics} == {"", *CLASSES}
     assert [file.name for file in (tmp_path / "run").iterdir()] == [WEIGHTS]

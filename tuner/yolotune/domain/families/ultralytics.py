@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from yolotune.domain.errors import InputError
 from yolotune.domain.families.profile import MANY, Argument, Profile, choice
-from yolotune.domain.families.shared import SHARED
+from yolotune.domain.families.shared import PLATEAU, SHARED
 from yolotune.domain.record import Config, Task
 
 _FIXED_SWITCH = choice(True, False, searchable=False)
@@ -32,13 +32,24 @@ ARGUMENTS: dict[str, Argument] = {
     **dict.fromkeys(["max_det", "mask_ratio"], Argument("int", low=1, high=MANY, searchable=False)),
     **dict.fromkeys(["classes", "workers"], Argument("int", high=MANY, searchable=False)),
     "amp": choice(True, False, "fp16", "bf16", "fp32", searchable=False),
+    "compile": choice(
+        False, True, "default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs", searchable=False
+    ),
     "task": choice(*get_args(Task), searchable=False),
 }
 """What reaches Ultralytics' trainer."""
 
-FACTORS: dict[str, Argument] = {}
+FACTORS: dict[str, Argument] = {
+    "activation": choice("silu", "relu", "leaky_relu", "mish", "gelu", "elu", "hardswish"),
+    "box_loss": choice("iou", "giou", "diou", "ciou"),
+    "neck": choice("fpn", "spp"),
+    "pad": choice(False, True),
+    **PLATEAU,
+}
 """What we add to Ultralytics, so that stock `yolo train` does not take it."""
-_SETTINGS = ARGUMENTS | FACTORS
+OPT_INS: dict[str, Argument] = {"gpu_augment": _FIXED_SWITCH}
+"""Our own ways to a faster trial, which play no part in repeating it."""
+_SETTINGS = ARGUMENTS | FACTORS | OPT_INS
 
 IGNORED = frozenset(
     {"cache", "exist_ok", "plots", "profile", "save", "save_period", "verbose", "visualize"}
@@ -59,7 +70,6 @@ REFUSED: dict[str, tuple[JsonValue, str]] = {
     "val": (True, "trials are ranked by their validation scores. Leave it out."),
     "mode": ("train", "a job only trains. Leave it out."),
     "fraction": (1.0, "Ultralytics takes the first files by name, which can be one class. Give a smaller dataset."),
-    "compile": (False, "every segment of every trial would compile again. Use it when you train with the result."),
     "quantize": (None, "quantisation-aware training cannot be paused exactly. Use it when you train with the result."),
     "distill_model": (None, "distillation cannot be paused exactly. Use it when you train with the result."),
     "augmentations": (None, "Albumentations transforms are code, and a job is data. Use the built-in augmentations."),
@@ -80,10 +90,31 @@ PATH_ARGUMENTS = frozenset(
 SET_BY_AUTO = ("lr0", "momentum", "warmup_bias_lr")
 """What `optimizer=auto` decides for itself."""
 
+_LOCATING: tuple[Task, ...] = ("detect", "segment", "pose", "obb")
+TASKS_OF: dict[str, tuple[Task, ...]] = {
+    **dict.fromkeys(["box", "cls", "dfl", "cls_pw", "neck", "perspective", "bgr", "multi_scale"], _LOCATING),
+    **dict.fromkeys(["mosaic", "mixup", "cutmix", "copy_paste", "close_mosaic", "copy_paste_mode"], _LOCATING),
+    **dict.fromkeys(["erasing", "dropout", "auto_augment", "pad"], ("classify",)),
+    **dict.fromkeys(["pose", "kobj", "rle"], ("pose",)),
+    "angle": ("obb",),
+    "box_loss": ("detect", "segment", "pose"),
+}
+"""The settings that only some tasks use."""
+_IDLE_IN_CLASSIFIERS = ("translate", "hsv_h", "hsv_s", "hsv_v")
+"""Without `pad`, and under the default `auto_augment`. So no recipe should offer them."""
+
 
 def for_training(train: Config) -> Config:
     """The part of a checked `train` that a trial is given."""
     return {name: value for name, value in train.items() if name in _SETTINGS}
+
+
+def lacked_by_task(task: Task) -> dict[str, str]:
+    """Why a model for the task has no such factor, to follow "because"."""
+    if task == "classify":
+        return {"box_loss": "a classifier predicts no boxes", "neck": "a classifier has only a backbone and a head"}
+    rotated = {"box_loss": "rotated boxes have only one loss, ProbIoU"} if task == "obb" else {}
+    return rotated | {"pad": "only classifiers crop their pictures"}
 
 
 def _lacks(model: str) -> dict[str, str]:
@@ -116,7 +147,9 @@ ULTRALYTICS = Profile(
     example="yolo11n.pt",
     arguments=_SETTINGS,
     lacks=_lacks,
+    only_for=TASKS_OF | dict.fromkeys(_IDLE_IN_CLASSIFIERS, _LOCATING),
     other_forms=_other_forms,
     ignored=IGNORED,
     refused=REFUSED,
+    several_gpus=True,
 )

@@ -8,25 +8,39 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from ultralytics.utils import torch_utils
+from ultralytics.utils.torch_utils import unwrap_model
 
 from yolotune.training.state import State
+from yolotune.training.ultralytics.collective import from_all, rank
 
 
 def capture(trainer: Any) -> State:
-    """Everything that the next epoch depends on. The schedule and the loader's order follow from the epoch."""
-    version, words, gauss = random.getstate()
-    _, keys, *position = np.random.get_state()
-    return {
+    """Everything that the next epoch depends on. The schedule and the loader's order follow from the epoch.
+
+    Every rank must call this. They differ in their draws, and in BatchNorm's statistics, which training never reads.
+    """
+    model = unwrap_model(trainer.model)
+    first, *others = from_all(_draws(trainer))
+    return first | {
+        "other_ranks": others,
         "epochs_done": trainer.epoch + 1,
-        "model": trainer.model.state_dict(),
+        "model": model.state_dict(),
         "ema": trainer.ema.ema.state_dict(),
         "ema_updates": trainer.ema.updates,
         "optimizer": trainer.optimizer.state_dict(),
         "scaler": trainer.scaler.state_dict(),
-        "gradients": [parameter.grad for parameter in trainer.model.parameters()],  # accumulated, not yet applied
+        "gradients": [parameter.grad for parameter in model.parameters()],  # accumulated, not yet applied
         "batches_since_step": trainer.batches_since_step,
         "stopper": vars(trainer.stopper),
         "best": trainer.best_epoch,
+        "losses": trainer.losses,
+    }
+
+
+def _draws(trainer: Any) -> State:
+    version, words, gauss = random.getstate()
+    _, keys, *position = np.random.get_state()
+    return {
         "mosaic_buffer": getattr(trainer.train_loader.dataset, "buffer", None),
         "python_random": [version, torch.tensor(words), gauss],  # as tensors, which load faster than lists
         "numpy_random": [torch.tensor(np.asarray(keys, dtype=np.int64)), *position],
@@ -36,7 +50,7 @@ def capture(trainer: Any) -> State:
 
 
 def restore(trainer: Any, state: State) -> None:
-    model = trainer.model
+    model = unwrap_model(trainer.model)
     model.load_state_dict(state["model"])
     trainer.ema.ema.load_state_dict(state["ema"])
     trainer.ema.updates = state["ema_updates"]
@@ -50,9 +64,15 @@ def restore(trainer: Any, state: State) -> None:
     trainer.batches_since_step = state["batches_since_step"]
     vars(trainer.stopper).update(state["stopper"])
     trainer.best_epoch = state["best"]
+    trainer.losses = state.get("losses", [])
     model.criterion = model.init_criterion()
     for _ in range(state["epochs_done"] if hasattr(model.criterion, "update") else 0):
         model.criterion.update()  # YOLO26 shifts weight between its two heads every epoch
+    if rank() < len(draws := [state, *state.get("other_ranks", [])]):  # a job can go on with more GPUs than it had
+        _restore_draws(trainer, draws[rank()])
+
+
+def _restore_draws(trainer: Any, state: State) -> None:
     if state["mosaic_buffer"] is not None:
         trainer.train_loader.dataset.set_buffer(state["mosaic_buffer"])
     version, words, gauss = state["python_random"]
@@ -76,6 +96,7 @@ def export(trainer: Any, path: Path) -> None:
     if "yaml_file" in model.yaml:
         model.yaml["yaml_file"] = Path(model.yaml["yaml_file"]).name
     unstripped = {"model": model, "train_args": arguments, "train_metrics": trainer.best_epoch["metrics"]}
+    unstripped["additions"] = trainer.added
     path.parent.mkdir(parents=True, exist_ok=True)
     with patch.object(torch_utils, "torch_load", lambda *_, **__: unstripped):  # spares writing it and reading it back
         torch_utils.strip_optimizer(path)

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
+from typing import Any
 from unittest.mock import patch
 
+from torch.nn.parallel import DistributedDataParallel
 from ultralytics.data import dataset as stock_dataset
 from ultralytics.data import utils as stock_data
 from ultralytics.engine import trainer as stock_trainer
@@ -29,7 +31,14 @@ def _repair_in_memory(_file: str, write: Callable[[io.BytesIO], None]) -> None:
     write(io.BytesIO())
 
 
+def _wherever_it_is(parallel: DistributedDataParallel, model: Any, device_ids: object, **options: Any) -> None:
+    """Stock names a GPU, which its model and batches are on already. Without that, the ranks also run on a CPU."""
+    _STOCK_PARALLEL(parallel, model, **options)
+
+
+_STOCK_PARALLEL = DistributedDataParallel.__init__
 _REPLACEMENTS = [
+    (DistributedDataParallel, "__init__", _wherever_it_is),
     (stock_data, "check_font", _skip),
     (stock_data, "_replace_image", _repair_in_memory),
     (stock_dataset, "load_dataset_cache_file", lambda _path: {}),  # it is a pickle

@@ -20,6 +20,7 @@ _SUFFIXES: dict[Task, str] = {"detect": "", "segment": "-seg", "pose": "-pose", 
 _TASK_OF_HEAD: dict[str, Task] = {
     "Detect": "detect",
     "v10Detect": "detect",
+    "RTDETRDecoder": "detect",
     "Segment": "segment",
     "Segment26": "segment",
     "Pose": "pose",
@@ -44,6 +45,10 @@ class ModelSource:
     @property
     def task(self) -> Task:
         return _TASK_OF_HEAD[self.head]
+
+    @property
+    def is_detr(self) -> bool:
+        return self.head == "RTDETRDecoder"
 
     @property
     def backbone_layers(self) -> int:
@@ -126,7 +131,7 @@ def read_model(model: Path) -> ModelSource:
         ) from error
     if head not in _TASK_OF_HEAD:
         raise InputError(
-            f"model: {model.name} ends in {head:.80}, which is not supported. Give a YOLO model for one of: "
+            f"model: {model.name} ends in {head:.80}, which is not supported. Give a YOLO or RT-DETR model for one of: "
             f"{', '.join(_SUFFIXES)}."
         )
     return source

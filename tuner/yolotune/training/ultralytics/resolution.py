@@ -1,7 +1,6 @@
-"""Turns a job into its Setup, and a trial back into settings for stock `yolo train`."""
+"""Turns a job into its Setup, and a trial's fidelity into settings."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,15 @@ from yolotune.domain.errors import InputError
 from yolotune.domain.families.ultralytics import ARGUMENTS, SET_BY_AUTO, for_training
 from yolotune.domain.fidelity import Fidelity
 from yolotune.domain.job import Job
-from yolotune.domain.metrics import catalogue, read_objective
-from yolotune.domain.record import Config, Split, Task
+from yolotune.domain.record import Config, Task
 from yolotune.domain.setup import Setup
 from yolotune.domain.space import Range
 from yolotune.domain.variant import round_imgsz
+from yolotune.training.objective import label_rows, resolve_objective
 from yolotune.training.ultralytics.containment import contained
+from yolotune.training.ultralytics.factors import check_factors, own_factors
 from yolotune.training.ultralytics.models import ModelSource, default_model, read_model
-from yolotune.training.ultralytics.spaces import Situation, default_space, users_space
+from yolotune.training.ultralytics.spaces import WARPS, Situation, default_space, users_space
 from yolotune.training.ultralytics.variants import list_variants, model_file
 
 _STOCK: Config = {name: DEFAULT_CFG_DICT[name] for name in ARGUMENTS} | {"freeze": 0}
@@ -53,6 +53,8 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
     others = [read_model(model_file(name, own["model"], model)) for name in job.searched_models]
     for other in others:
         _check_fit(job, other, dataset, chosen)
+    check_factors(job, {str(own["model"]): source} | dict(zip(job.searched_models, others, strict=True)))
+    stock = _STOCK | own_factors(source)
     chosen.pop("task", None)
     if chosen.get("optimizer") == "auto":
         del chosen["optimizer"]
@@ -71,8 +73,8 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
     situation = Situation(
         task=task,
         epochs=job.epochs,
-        settings=_STOCK | fixed,
-        head=source.head,
+        settings=stock | fixed,
+        heads={each.head for each in others or [source]},
         backbone_layers=source.backbone_layers,
         pretrained=all(each.weights is not None for each in others or [source])
         and chosen.get("pretrained") is not False,
@@ -85,27 +87,18 @@ def resolve(job: Job, model: Path, data: Path, dataset: Dataset) -> Setup:
     if job.space is None:
         space = default_space(situation, chosen, _STOCK)
     else:
-        space = users_space(job.space, situation, _STOCK | fixed | baseline)
-    scored = scored_classes(dataset, fixed)
-    objective = read_objective(job.objective, task, scored, dict(enumerate(dataset.val_objects)))
-    if "test" in dataset.splits:
-        for category in {catalogue(task, scored)[name].category for name in objective.weights}:
-            if category is not None and not _test_shows(category, dataset, data):
-                raise InputError(
-                    f"objective: no test picture shows {dataset.classes[category]}, so a gain in it could not be "
-                    "confirmed. Give a test split that has some, or choose another objective."
-                )
+        space = users_space(job.space, situation, stock | fixed | baseline)
     return Setup(
         dataset=dataset,
         epochs=job.epochs,
         imgsz=imgsz,
         pretrained=situation.pretrained,
-        objective=objective,
+        objective=resolve_objective(job, data, dataset, scored_classes(dataset, fixed)),
         space=space,
         fixed=fixed,
         baseline=baseline,
-        defaults={name: _STOCK[name] for name in space.dimensions if name in _STOCK},
-        notes=_notes(job, chosen, baseline, imgsz),
+        defaults={name: stock[name] for name in space.dimensions if name in stock},
+        notes=_notes(job, task, chosen, baseline, imgsz),
         versions={"ultralytics": ultralytics.__version__, "torch": str(torch.__version__)},
         variants=list_variants(job, baseline),
     )
@@ -153,23 +146,12 @@ def _largest(classes: Any) -> int:
     return int(max(classes) if isinstance(classes, list) else classes or 0)
 
 
-def _label_rows(data: Path, split: Split) -> Iterator[list[str]]:
-    for file in (data.parent / "labels" / split).glob("*.txt"):
-        yield from filter(None, map(str.split, file.read_text().splitlines()))
-
-
 def _has_outlines(data: Path) -> bool:
     """Stock keeps a detection dataset's outlines only if every object has one, so the first object tells."""
-    return len(next(_label_rows(data, "train"), [])) > 6
+    return len(next(label_rows(data, "train"), [])) > 6
 
 
-def _test_shows(category: int, dataset: Dataset, data: Path) -> bool:
-    if dataset.task == "classify":
-        return any((data / "test" / dataset.classes[category]).glob("*"))
-    return any(float(row[0]) == category for row in _label_rows(data, "test"))
-
-
-def _notes(job: Job, chosen: Config, baseline: Config, imgsz: int) -> list[str]:
+def _notes(job: Job, task: Task, chosen: Config, baseline: Config, imgsz: int) -> list[str]:
     notes = [
         f"The baseline trains with {name}={baseline[name]}, because optimizer=auto ignores {name}={chosen[name]}. "
         f"The other trials use {chosen[name]}. Name an optimizer to fix it for all."
@@ -178,6 +160,9 @@ def _notes(job: Job, chosen: Config, baseline: Config, imgsz: int) -> list[str]:
     ]
     if job.space and "optimizer" in job.space and "lr0" not in job.space and "lr0" not in chosen:
         notes.append(f"Every optimizer is tried at the baseline's lr0={baseline['lr0']}. Search lr0 too, to be fair.")
+    if task == "classify" and not chosen.get("pad") and "pad" not in (job.space or {}):
+        warps = [name for name in WARPS if chosen.get(name, _STOCK[name]) != _STOCK[name]]
+        notes += [f"{name} does nothing: Ultralytics' classifiers only use it with pad=true." for name in warps]
     if job.train.get("cache"):
         notes.append("cache is left out: pictures are kept in memory anyway, and trials train as with cache=False.")
     if imgsz != job.imgsz:
@@ -196,9 +181,3 @@ def at_fidelity(arguments: Config, fidelity: Fidelity, epochs: int) -> Config:
         changes["warmup_epochs"] = min(given["warmup_epochs"], epochs - 1) * share  # stock's own cap
         changes["close_mosaic"] = math.floor(min(given["close_mosaic"], epochs) * share + 0.5)
     return arguments | changes
-
-
-def stock_settings(setup: Setup, config: Config, *, model: str, data: str) -> Config:
-    """For `yolo train cfg=FILE`, where FILE's settings stand in for those on the command line."""
-    job: Config = {"task": setup.dataset.task, "mode": "train", "model": model, "data": data}
-    return job | {"epochs": setup.epochs, "imgsz": setup.imgsz} | setup.arguments(config)

@@ -1,5 +1,6 @@
 """Scores a model with the stock validator's parts."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from ultralytics.utils.torch_utils import autocast
 
 from yolotune.domain.metrics import Metric
 from yolotune.training.matches import RECALLS, Array, Matches
+from yolotune.training.ultralytics.collective import from_all, rank, ranks
 from yolotune.training.ultralytics.pictures import PreparedBatches
 
 Losses = dict[str, torch.Tensor]
@@ -21,19 +23,24 @@ _THRESHOLDS = torch.linspace(0.5, 0.95, 10).numpy()
 def run_validator(
     validator: Any, model: Any, batches: PreparedBatches, *, half: bool, with_loss: bool
 ) -> dict[str, float]:
-    """Leaves each picture's matches in the validator, and returns the mean of each loss term."""
+    """Leaves each picture's matches in the validator, and returns the mean of each loss term.
+
+    Several ranks share the batches, and leave the matches with the first.
+    """
     if hasattr(model, "end2end"):
         model.end2end = validator.args.nms is False
     validator.args.quantize = 16 if half else None
     validator.init_metrics(model.eval())
     losses: Losses = {}
-    for batch in map(validator.preprocess, batches):
+    for batch in map(validator.preprocess, islice(batches, rank(), None, ranks())):
         with autocast(half, device=validator.device.type):
             predictions = model(batch["img"])
             for name, term in (model.loss(batch, predictions)[1] if with_loss else {}).items():
                 losses[name] = losses[name] + term if name in losses else term
         validator.update_metrics(validator.postprocess(predictions), batch)
-    return {name: float(total) / len(batches) for name, total in losses.items()}
+    validator.gather_stats()
+    shares = from_all({name: total.float().cpu() for name, total in losses.items()})
+    return {name: float(sum(share.get(name, 0) for share in shares) / len(batches)) for name in shares[0]}
 
 
 def match_predictions(predicted: torch.Tensor, true: torch.Tensor, iou: torch.Tensor) -> torch.Tensor:

@@ -4,33 +4,30 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
-from ultralytics.engine.trainer import BaseTrainer
-from ultralytics.models import yolo
-from ultralytics.utils import USER_CONFIG_DIR
+from ultralytics.utils import RANK, USER_CONFIG_DIR
 
+from yolotune.domain.families.ultralytics import OPT_INS
 from yolotune.domain.measurements import Epoch, Outcome
 from yolotune.domain.metrics import Metric
-from yolotune.domain.record import Split, Task
+from yolotune.domain.record import Split
 from yolotune.domain.setup import Setup
 from yolotune.training.device import Diverged
 from yolotune.training.matches import measure_all
 from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Run
 from yolotune.training.state import State
 from yolotune.training.ultralytics import checkpoint
+from yolotune.training.ultralytics.additions import DIGITS, Additions, in_front
+from yolotune.training.ultralytics.collective import from_first, rank, ranks
 from yolotune.training.ultralytics.loader import EpochLoader
 from yolotune.training.ultralytics.models import ModelSource
 from yolotune.training.ultralytics.packing import load_packed, save_packed
 from yolotune.training.ultralytics.pictures import Pictures
 from yolotune.training.ultralytics.scoring import StockMatches, match_predictions, run_validator
 from yolotune.training.ultralytics.shortcuts import cpu_shortcuts
-
-_GAIN_OF_TERM = {"seg": "box", "sem": "box", "l1": "dfl"}  # the other terms are named for their gains
-_DIGITS = 5  # as stock rounds fitness, so that ties pick the same best epoch
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,14 @@ class Warm:
     loader_workers: int
 
 
-class Segment(BaseTrainer):  # type: ignore[misc]
+class _Unshown(dict[str, Any]):
+    """Stock formats the running losses for its progress bar, which has the host wait for the GPU at every batch."""
+
+    def values(self) -> Any:
+        return [0.0] * len(self)
+
+
+class Segment(Additions):
     """Goes in front of a task's stock trainer. `train()` runs it, and leaves `outcome`."""
 
     def __init__(self, warm: Warm, run: Run, on_epoch: Callable[[Epoch], bool]):
@@ -64,7 +68,18 @@ class Segment(BaseTrainer):  # type: ignore[misc]
         setup = warm.setup
         ours = {"model": warm.model_name, "imgsz": setup.imgsz, "seed": run.seed}
         quiet = {"plots": False, "verbose": False, "save_dir": str(USER_CONFIG_DIR / "unused")}
-        super().__init__(overrides={**run.arguments, **ours, **quiet, "device": warm.device.type})
+        given = {name: value for name, value in run.arguments.items() if name not in OPT_INS}
+        super().__init__(overrides={**given, **ours, **quiet, "device": warm.device.type})
+        if ranks() > 1:
+            self.world_size, self.args.rect = ranks(), False  # as stock has them in its own processes
+
+    @property
+    def tloss(self) -> _Unshown | None:
+        return self._tloss
+
+    @tloss.setter
+    def tloss(self, terms: dict[str, Any] | None) -> None:
+        self._tloss = None if terms is None else _Unshown(terms)
 
     # Setting up, from what the worker has already read.
 
@@ -74,7 +89,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
     def setup_model(self) -> None:
         source = self.warm.source
         weights = None if self.args.pretrained is False else source.weights
-        self.model = self.get_model(cfg=deepcopy(source.architecture), weights=weights, verbose=False)
+        self.model = self.get_model(cfg=source.architecture, weights=weights, verbose=False)
 
     def build_dataset(self, img_path: str, mode: Split = "train", batch: int | None = None) -> Any:
         return self.warm.pictures.dataset(mode, self.args, batch or self.batch_size, self.stride)
@@ -87,11 +102,12 @@ class Segment(BaseTrainer):  # type: ignore[misc]
             return self.warm.pictures.batches(mode, stock.dataset, batch_size)
         return EpochLoader(
             stock,
-            seed=self.args.seed,
+            seed=self.args.seed + 1 + RANK,
             workers=self.warm.loader_workers,
             restart_epoch=self.epochs - self.args.close_mosaic,
             device=self.device,
             stop=self.run.stop,
+            augment_on_device=bool(self.run.arguments.get("gpu_augment")),
         )
 
     def build_optimizer(self, *args: Any, **options: Any) -> torch.optim.Optimizer:
@@ -142,7 +158,7 @@ class Segment(BaseTrainer):  # type: ignore[misc]
         """Stock counts batches since the last step in a local variable, which a pause loses. See `_end_batch`."""
 
     def _end_batch(self) -> None:
-        if not self.amp and not self.loss.isfinite():  # in half precision, the scaler skips such a step
+        if self.device.type == "cpu" and not self.amp and not self.loss.isfinite():  # a GPU is asked once an epoch
             raise Diverged
         self.batches_since_step += 1
         if self.batches_since_step >= self.accumulate:
@@ -154,68 +170,70 @@ class Segment(BaseTrainer):  # type: ignore[misc]
         tensors = [tensor for tensor in model.state_dict().values() if tensor.is_floating_point()]
         if not self.loss.isfinite() or not torch.stack(torch._foreach_norm(tensors)).isfinite().all():
             raise Diverged
+        for statistic in model.buffers() if ranks() > 1 else ():  # as stock does, so that all score one model
+            torch.distributed.broadcast(statistic, src=0)
         val_terms = run_validator(self.validator, model, self.test_loader, half=self.amp, with_loss=True)
         self.test_loader.draw_as_stock_does()
+        report = self._report = from_first(None if rank() else self._measure(val_terms))
+        assert report is not None
+        self.watch(report)
+        return report.metrics, report.objective
+
+    def _measure(self, val_terms: Mapping[str, float]) -> Epoch:
         objective = self.warm.setup.objective
         summary = {name: metric for name, metric in self.warm.metrics.items() if metric.category is None}
         named = {name: self.warm.metrics[name] for name in objective.weights}
         measured = measure_all(StockMatches.of(self.validator), summary | named)
-        self._report = Epoch(
+        return Epoch(
             epoch=self.epoch + 1,
-            objective=round(objective.score(measured), _DIGITS),
-            metrics={name: round(measured[name], _DIGITS) for name in summary},
-            train_loss=self._without_gains(self.tloss),
-            val_loss=self._without_gains(val_terms),
+            objective=round(objective.score(measured), DIGITS),
+            metrics={name: round(measured[name], DIGITS) for name in summary},
+            train_loss=self.without_gains(self.tloss or {}),
+            val_loss=self.without_gains(val_terms),
             seconds=time.perf_counter() - self._began,
         )
-        return self._report.metrics, self._report.objective
-
-    def _without_gains(self, terms: Mapping[str, Any]) -> float | None:
-        total = 0.0
-        for name, value in terms.items():
-            term = name.removesuffix("_loss")
-            gain = getattr(self.args, _GAIN_OF_TERM.get(term, term), 1.0)
-            total += float(value) / gain if gain else 0.0
-        return round(total, _DIGITS) if math.isfinite(total) else None
 
     def _end_epoch(self) -> None:
-        assert self._report is not None
-        report, folder = self._report, self.run.folder
+        if from_first(not rank() and self._report_epoch()):
+            self.stop = True
+            state = checkpoint.capture(self)
+            if not rank():
+                save_packed(state, self.run.folder / CHECKPOINT)
+
+    def _report_epoch(self) -> bool:
+        """Whether to pause."""
+        report = self._report
+        assert report is not None
         if not self.run.keep_weights:
             self.best_epoch = None
         elif self.best_epoch is None or report.objective >= self.best_epoch["objective"]:
             weights = {name: tensor.to("cpu", copy=True) for name, tensor in self.ema.ema.state_dict().items()}
             self.best_epoch = {"objective": report.objective, "metrics": report.metrics, "weights": weights}
         go_on = self.on_epoch(report)
-        if self.stop:  # the schedule's end, or patience
-            self.outcome = "completed"
-            if self.run.keep_weights:
-                checkpoint.export(self, folder / WEIGHTS)
-        elif not go_on or report.epoch >= self.run.stop:
-            self.stop = True
-            save_packed(checkpoint.capture(self), folder / CHECKPOINT)
+        if not self.stop:
+            return not go_on or report.epoch >= self.run.stop
+        self.outcome = "completed"  # by the schedule's end, patience or a plateau
+        if self.run.keep_weights:
+            checkpoint.export(self, self.run.folder / WEIGHTS)
+        return False
 
     # What stock does and a trial does not.
 
     def _skip(self, *_: object, **__: object) -> None:
         pass
 
-    save_model = save_metrics = final_eval = _handle_nan_recovery = _clear_memory = _skip
+    save_model = save_metrics = final_eval = _handle_nan_recovery = _clear_memory = _setup_ddp = _skip
+
+    def _get_memory(self, fraction: bool = False) -> float:
+        return 0.0
 
     def release(self) -> None:
         """Breaks the reference cycles, so that the model is freed now and not at some later garbage collection."""
         if loader := getattr(self, "train_loader", None):
+            loader.close()
             vars(loader.dataset).clear()
         self.__dict__.clear()
 
 
-_STOCK_TRAINERS: dict[Task, type] = {
-    "detect": yolo.detect.DetectionTrainer,
-    "segment": yolo.segment.SegmentationTrainer,
-    "pose": yolo.pose.PoseTrainer,
-    "obb": yolo.obb.OBBTrainer,
-    "classify": yolo.classify.ClassificationTrainer,
-}
-SEGMENTS: dict[Task, type[Segment]] = {
-    task: type(f"{task.title()}Segment", (Segment, stock), {}) for task, stock in _STOCK_TRAINERS.items()
-}
+def new_segment(warm: Warm, run: Run, on_epoch: Callable[[Epoch], bool]) -> Segment:
+    return cast(Segment, in_front(Segment, warm.source.task, warm.source.head)(warm, run, on_epoch))

@@ -6,22 +6,16 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from yolotune.domain.errors import InputError
+from yolotune.domain.families.ultralytics import TASKS_OF
 from yolotune.domain.record import Config, Task
 from yolotune.domain.space import Choice, Range, Space
 
 Dimensions = dict[str, Range | Choice]
 
+WARPS = ("degrees", "translate", "shear")
 _MOMENTUM_OPTIMIZERS = ("SGD", "MuSGD", "RMSProp", "auto")  # the warm-up never touches Adam's beta
 _MIXING = ("mosaic", "mixup", "cutmix", "copy_paste")
 _COLOUR = ("hsv_h", "hsv_s", "hsv_v")
-_LOCATING: tuple[Task, ...] = ("detect", "segment", "pose", "obb")
-_TASKS: dict[str, tuple[Task, ...]] = {
-    **dict.fromkeys(["box", "cls", "dfl", "cls_pw", *_MIXING, "close_mosaic", "copy_paste_mode"], _LOCATING),
-    **dict.fromkeys(["degrees", "translate", "shear", "perspective", "bgr", "multi_scale"], _LOCATING),
-    **dict.fromkeys(["erasing", "dropout", "auto_augment"], ("classify",)),
-    **dict.fromkeys(["pose", "kobj", "rle"], ("pose",)),
-    "angle": ("obb",),
-}
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,8 @@ class Situation:
     epochs: int
     settings: Config
     """The value of every argument that is not searched."""
-    head: str
+    heads: set[str]
+    """Of each model that trials may train."""
     backbone_layers: int
     pretrained: bool
     classes: int
@@ -63,7 +58,7 @@ def why_dead(name: str, dimensions: Dimensions, situation: Situation) -> str | N
     never_mixed = all(isinstance(closed, int | float) and closed >= epochs for closed in values("close_mosaic"))
     warmup = ("warmup_momentum", "warmup_bias_lr")
     rules = [
-        ([name], task not in _TASKS.get(name, (task,)), f"{task} models do not use it"),
+        ([name], task not in TASKS_OF.get(name, (task,)), f"{task} models do not use it"),
         (["lrf", "cos_lr", "warmup_epochs", *warmup], epochs == 1, "a schedule of one epoch has no warm-up or decay"),
         (warmup, is_off("warmup_epochs"), "warmup_epochs is 0"),
         (
@@ -78,10 +73,13 @@ def why_dead(name: str, dimensions: Dimensions, situation: Situation) -> str | N
         (["copy_paste_mode"], is_off("copy_paste") or never_mixed, "copy_paste is off"),
         (["fliplr", "flipud"], task == "pose" and not situation.has_flip_idx, "the dataset gives no flip_idx"),
         (["kobj"], not situation.has_visibility, "the keypoints have no visibility"),
-        (["rle"], situation.head != "Pose26", "only YOLO26 pose models use it"),
+        (["rle"], "Pose26" not in situation.heads, "only YOLO26 pose models use it"),
         (_COLOUR, task == "classify" and all(values("auto_augment")), "auto_augment takes its place"),
         ([*_COLOUR, "bgr"], situation.channels != 3, "the pictures do not have three channels"),
         (["cls_pw"], situation.classes == 1, "there is one class"),
+        (["box", "cls", "dfl", "cls_pw"], situation.heads == {"RTDETRDecoder"}, "RT-DETR's loss has fixed gains"),
+        (WARPS, task == "classify" and is_off("pad"), "classify models do not use it without pad"),
+        (["lr_factor"], is_off("lr_patience"), "lr_patience is 0"),
     ]
     return next((reason for names, holds, reason in rules if name in names and holds), None)
 

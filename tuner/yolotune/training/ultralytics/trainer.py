@@ -1,6 +1,5 @@
 """The Trainer for Ultralytics models: one job on one worker."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,28 +12,29 @@ import cv2
 import torch
 import ultralytics
 from ultralytics.nn.tasks import load_checkpoint
-from ultralytics.utils import DEFAULT_CFG
 from ultralytics.utils.checks import check_amp
 
 from yolotune.domain.details import Details
-from yolotune.domain.errors import InputError, JobError
+from yolotune.domain.errors import InputError
 from yolotune.domain.measurements import Epoch, Evaluation, Outcome
 from yolotune.domain.metrics import catalogue
 from yolotune.domain.record import Config, Split
 from yolotune.domain.setup import Setup
-from yolotune.domain.variant import STRIDE, Variant
-from yolotune.training.device import open_device, outcome_of
+from yolotune.domain.variant import Variant
+from yolotune.training.device import outcome_of
 from yolotune.training.kept import memory_share
 from yolotune.training.matches import evaluate
 from yolotune.training.memory import exempt_imports_from_collection, keep_freed_memory, return_freed_memory
+from yolotune.training.probe import time_first_epoch
 from yolotune.training.protocol import Pace, Run
+from yolotune.training.ultralytics.additions import pad
 from yolotune.training.ultralytics.containment import contained
 from yolotune.training.ultralytics.inspection import inspect
-from yolotune.training.ultralytics.models import read_model
+from yolotune.training.ultralytics.models import ModelSource, read_model
 from yolotune.training.ultralytics.pictures import Pictures, PreparedBatches
 from yolotune.training.ultralytics.resolution import at_fidelity, read_data, scored_classes
 from yolotune.training.ultralytics.scoring import StockMatches, run_validator
-from yolotune.training.ultralytics.segment import SEGMENTS, Segment, Warm
+from yolotune.training.ultralytics.segment import Segment, Warm, new_segment
 from yolotune.training.ultralytics.variants import measure, model_file
 
 
@@ -42,6 +42,7 @@ class UltralyticsTrainer:
     def __init__(
         self, setup: Setup, model: Path, data: Path, *, device: torch.device, threads: int, loader_workers: int
     ):
+        exempt_imports_from_collection()
         task = setup.dataset.task
         described = read_data(data, task)
         # Ultralytics numbers class folders itself, in order of name.
@@ -51,17 +52,14 @@ class UltralyticsTrainer:
         self._can_use_half = _can_use_half(device)
         self._model = model
         self._sources = {model: read_model(model)}
-        sizes = {setup.imgsz} | {cast(int, variant.settings.get("imgsz", setup.imgsz)) for variant in setup.variants}
-        self._room_per_pixel = memory_share(threads) / sum(size**2 for size in sizes)
         self._data = described
-        self._pictures: dict[int, Pictures] = {}
-        self._plain_train: dict[int, Pictures] = {}
+        self._pictures: dict[tuple[bool, bool], Pictures] = {}
         self._warm = Warm(
             setup=setup,
             model_name=model.name,
             source=self._sources[model],
             data=described,
-            pictures=self._pictures_at(setup.imgsz),
+            pictures=self._pictures_for(self._sources[model], {}),
             metrics=catalogue(task, classes),
             device=device,
             loader_workers=loader_workers,
@@ -107,24 +105,10 @@ class UltralyticsTrainer:
                 batch = int(segment.batch_size)
         except ValueError as error:  # stock's own checks of the settings against the data
             raise InputError(f"Ultralytics cannot train with these settings: {error}") from error
-        epochs: list[Epoch] = []
-
-        def record(epoch: Epoch) -> bool:
-            epochs.append(epoch)
-            return False
-
-        with TemporaryDirectory() as folder:
-            run = Run(setup.arguments(setup.baseline) | {"batch": batch}, seed=0, stop=1, folder=Path(folder))
-            self.train(run, lambda _: False, rehearsal=True)  # the first use of each kernel is slow
-            began = time.perf_counter()
-            outcome = self.train(run, record)
-            seconds = time.perf_counter() - began
-        if outcome == "out_of_memory":
-            raise JobError(f"The baseline ran out of memory at batch={batch}. Give a smaller batch or imgsz.")
-        if outcome == "diverged":
-            raise JobError("The baseline diverged in its first epoch. Look at the model, and at the settings in train.")
-        variants = tuple(map(self._measured, setup.variants))
-        return Pace(batch, seconds - epochs[0].seconds, epochs[0].seconds, variants)
+        arguments = setup.arguments(setup.baseline) | {"batch": batch}
+        with TemporaryDirectory() as folder:  # the first use of each kernel is slow
+            self.train(Run(arguments, seed=0, stop=1, folder=Path(folder)), lambda _: False, rehearsal=True)
+        return Pace(batch, *time_first_epoch(self, arguments), tuple(map(self._measured, setup.variants)))
 
     def _measured(self, variant: Variant) -> Variant:
         with self._baseline(variant.settings) as segment:
@@ -134,64 +118,65 @@ class UltralyticsTrainer:
             measures = measure(model, warm.setup.imgsz, warm.data["channels"], warm.device)
         return Variant(settings=variant.settings, measures=measures)
 
-    def _warm_for(self, settings: Config) -> Warm:
-        """With the model and the image size that the settings name, if they do."""
+    def _warm_for(self, settings: Config, source: ModelSource | None) -> Warm:
+        """With the model, the image size and the padding that the settings name, if they do."""
         warm = self._warm
         own, imgsz = warm.setup.baseline.get("model"), cast(int, settings.get("imgsz", warm.setup.imgsz))
         model = model_file(settings.get("model", own), own, self._model)
         if model not in self._sources:
             self._sources[model] = read_model(model)
-        setup, pictures = warm.setup.model_copy(update={"imgsz": imgsz}), self._pictures_at(imgsz)
-        return replace(warm, setup=setup, model_name=model.name, source=self._sources[model], pictures=pictures)
+        source = source or self._sources[model]
+        setup, pictures = warm.setup.model_copy(update={"imgsz": imgsz}), self._pictures_for(source, settings)
+        return replace(warm, setup=setup, model_name=model.name, source=source, pictures=pictures)
 
-    def _pictures_at(self, imgsz: int) -> Pictures:
-        if imgsz not in self._pictures:
-            self._pictures[imgsz] = Pictures(self._data, int(self._room_per_pixel * imgsz**2), self._threads)
-            # Only the train split is augmented, so under another name it is read as validation reads it.
-            self._plain_train[imgsz] = Pictures(self._data | {"test": self._data["train"]}, 0, self._threads)
-        return self._pictures[imgsz]
+    def _pictures_for(self, source: ModelSource, settings: Config) -> Pictures:
+        key = (source.is_detr, bool(settings.get("pad")))
+        if key not in self._pictures:
+            adapt = _pad if settings.get("pad") else _leave
+            room = memory_share(self._threads)
+            self._pictures[key] = Pictures(self._data, room, self._threads, stretched=source.is_detr, adapt=adapt)
+        return self._pictures[key]
 
     @contextmanager
     def _scoring(self, weights: Path) -> Iterator[tuple[Any, Any, Callable[[Split], PreparedBatches]]]:
-        """The stock validator, the fused model, and each split's batches."""
+        """The stock validator, the fused model, and each split's batches as the weights' own trial had them."""
         model, saved = load_checkpoint(weights, device=self._warm.device)
-        size = {"imgsz": saved["train_args"]["imgsz"]}
-        warm = self._warm_for(size)
+        trained = {"imgsz": saved["train_args"]["imgsz"], "pad": saved.get("additions", {}).get("pad", False)}
 
         def batches(split: Split) -> PreparedBatches:
-            batch = segment.batch_size * (1 if segment.args.task == "obb" else 2)
-            pictures = warm.pictures
-            if split == "train":
-                pictures, split = self._plain_train[warm.setup.imgsz], "test"
-            prepared = pictures.batches(split, pictures.dataset(split, segment.args, batch, segment.stride), batch)
+            batch, pictures = segment.batch_size * (1 if segment.args.task == "obb" else 2), segment.warm.pictures
+            dataset = pictures.dataset(split, segment.args, batch, segment.stride, augment=False)
             if segment.args.task != "classify":
-                segment.validator._check_max_det(segment.validator.args, {split: prepared.dataset})
-            return prepared
+                segment.validator._check_max_det(segment.validator.args, {split: dataset})
+            return pictures.batches(split, dataset, batch)
 
-        with self._baseline(size) as segment:
+        with self._baseline(
+            trained, ModelSource(model.yaml, None)
+        ) as segment:  # it may be another model than the job's
             segment._setup_train()
-            segment.stride = max(int(model.stride.max()), STRIDE)  # the weights may be another model's
             if hasattr(model, "end2end"):
                 model.end2end = segment.validator.args.nms is False  # fusing drops the head that is not in use
             yield segment.validator, model.fuse(verbose=False), batches
 
     @contextmanager
-    def _baseline(self, changes: Config | None = None) -> Iterator[Segment]:
+    def _baseline(self, changes: Config | None = None, source: ModelSource | None = None) -> Iterator[Segment]:
         setup = self._warm.setup
         with TemporaryDirectory() as folder:
             run = Run(setup.arguments(setup.baseline | (changes or {})), seed=0, stop=1, folder=Path(folder))
-            with self._segment(run, lambda _: False) as segment:
+            with self._segment(run, lambda _: False, source) as segment:
                 yield segment
 
     @contextmanager
-    def _segment(self, run: Run, on_epoch: Callable[[Epoch], bool]) -> Iterator[Segment]:
+    def _segment(
+        self, run: Run, on_epoch: Callable[[Epoch], bool], source: ModelSource | None = None
+    ) -> Iterator[Segment]:
         run = replace(run, arguments=at_fidelity(run.arguments, run.fidelity, self._warm.setup.epochs))
-        warm = self._warm_for(run.arguments)
+        warm = self._warm_for(run.arguments, source)
         torch.set_num_threads(self._threads)
         cv2.setNumThreads(0 if warm.loader_workers or self._threads == 1 else self._threads)  # its pool cannot fork
         # Stock's select_device would claim up to eight threads, and its check_amp would download a model.
         with contained(select_device=lambda _: warm.device, check_amp=lambda _: self._can_use_half):
-            segment = SEGMENTS[warm.setup.dataset.task](warm, run, on_epoch)
+            segment = new_segment(warm, run, on_epoch)
             try:
                 yield segment
             finally:
@@ -199,14 +184,12 @@ class UltralyticsTrainer:
                 torch.cuda.empty_cache()  # other workers may share the GPU
 
 
-def open_trainer(setup: Setup, model: Path, data: Path, *, gpu: bool, threads: int) -> UltralyticsTrainer:
-    """With `gpu`, on the one GPU that this process can see."""
-    allowed = setup.fixed.get("workers", DEFAULT_CFG.workers)
-    assert isinstance(allowed, int)
-    device = open_device(gpu)
-    exempt_imports_from_collection()
-    workers = min(allowed, threads) if gpu else 0  # stock, too, loads in the training process on a CPU
-    return UltralyticsTrainer(setup, model, data, device=device, threads=threads, loader_workers=workers)
+def _pad(dataset: Any) -> None:
+    pad(dataset, dataset.imgsz, dataset.made_with[0] if hasattr(dataset, "made_with") else None)
+
+
+def _leave(_dataset: Any) -> None:
+    pass
 
 
 def _can_use_half(device: torch.device) -> bool:
