@@ -17,7 +17,7 @@ from yolotune.domain.history import History
 from yolotune.domain.result import Result
 from yolotune.report.blocks import Block, Section, Table
 from yolotune.report.charts import plotly_spec, shown
-from yolotune.report.sections import effects, models, outcome, ranking, recipe, record, search, settings
+from yolotune.report.sections import effects, method, models, outcome, ranking, recipe, record, search, settings
 
 _MOST_BYTES = 7_950_000
 """Of the sections and Plotly. Our own assets take less than the rest of 8 MB."""
@@ -51,6 +51,7 @@ def sections(history: History, result: Result | None, inspections: Mapping[str, 
         outcome.outcome(history, result),
         settings.winning_settings(history, result),
         models.models(history, result, inspections),
+        *method.method(history, inspections),
         search.search(history),
         effects.effects(history, result),
         ranking.ranking(history),

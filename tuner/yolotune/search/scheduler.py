@@ -120,8 +120,9 @@ def _best_proxy(history: History) -> Trial | None:
 def _ask_stages(history: History, workers: int) -> Decision | None:
     allowance = budget.search_allowance(history, workers)
     stages = method_in(history, _whole(allowance)).stages
-    committed = {stage.name: history.committed[stage.name] / history.job.dearest_epoch for stage in stages}
-    left = allowance - sum(committed.values()) + _SLACK
+    # Of every stage so far: one that the recipe no longer has, as it is now sized, has still spent its epochs.
+    committed = {name: epochs / history.job.dearest_epoch for name, epochs in history.committed.items()}
+    left = allowance - sum(epochs for name, epochs in committed.items() if name not in (BASELINE, CONFIRM)) + _SLACK
     busy = {trial.stage for trial in history.pending.values()}
     for stage in stages:
         if decision := stage.decide(history, left):
@@ -130,7 +131,7 @@ def _ask_stages(history: History, workers: int) -> Decision | None:
             # A repeat is needed anyway, whereas the next stage would choose better for knowing how this one ends.
             if repeat := next_repeat(history, "baseline"):
                 return repeat
-            left -= max(0, sum(row.epochs * row.epoch_cost for row in stage.plan()) - committed[stage.name])
+            left -= max(0, sum(row.epochs * row.epoch_cost for row in stage.plan()) - committed.get(stage.name, 0))
     return None
 
 

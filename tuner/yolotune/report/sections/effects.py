@@ -24,6 +24,7 @@ from yolotune.report.charts import (
     thinned,
 )
 from yolotune.report.sections.search import score_axis
+from yolotune.report.sections.settings import varied
 from yolotune.report.sections.trade_off import trade_off
 
 _SHOWN = 6
@@ -68,9 +69,7 @@ def _settings(history: History) -> list[Block]:
     else:
         why = "a model fitted to some of them predicts the others no better than chance would"
         blocks.append(Text(f"These trials cannot tell which settings mattered: {why}.", "absent"))
-    names = [
-        name for name in names if any(name in trial.config for trial in trials) and _varies(space.dimensions[name])
-    ]
+    names = [name for name in names if any(name in trial.config for trial in trials) and name in varied(history)]
     ranked = sorted(trials, key=lambda trial: -trial.score_at(epoch))
     drawn = [*thinned(ranked, _MOST_DOTS), *(trial for trial in ranked if trial is history.winner)]
     key = _KEY + (f" {_MOST_DOTS} are drawn, evenly spaced by score." if len(ranked) > _MOST_DOTS else "")
@@ -79,10 +78,6 @@ def _settings(history: History) -> list[Block]:
         key = f"These are the {'leading' if found else 'first'} {_SHOWN} of {len(names)} settings. {key}"
     slices = [_slice(history, name, drawn, epoch) for name in names[:_SHOWN]]
     return [*blocks, Text(key), *slices, _parallel(history, names[:_SHOWN], ranked, epoch)]
-
-
-def _varies(dimension: Range | Choice) -> bool:
-    return isinstance(dimension, Range) or len(dimension.choices) > 1
 
 
 def _importance(found: forest.Importance, names: list[str], order: list[int]) -> Figure:
@@ -116,13 +111,13 @@ def _slice(history: History, name: str, trials: list[Trial], epoch: int) -> Figu
         across = {n: dimension.choices.index(value) + (n * 0.618 % 1 - 0.5) * 0.4 for n, value in values.items()}
         scale = named_axis(dimension.choices, range=[-0.5, len(dimension.choices) - 0.5])
     else:
-        scale = _whole_range(dimension)
+        scale = whole_range(dimension)
     places = {number: (x, history.trials[number].score_at(epoch)) for number, x in across.items()}
     layout = {"xaxis": axis(name) | scale, "yaxis": score_axis(history, f"by epoch {epoch}"), "showlegend": False}
     return Figure(f"Score against {name}", "", fate_dots(history, dict(places)), layout, 240, "third")
 
 
-def _whole_range(dimension: Range) -> Spec:
+def whole_range(dimension: Range) -> Spec:
     low, high = (math.log10(end) if dimension.log else end for end in (dimension.low, dimension.high))
     scale: Spec = {"range": [low - (high - low) / 20, high + (high - low) / 20]}
     if dimension.log:

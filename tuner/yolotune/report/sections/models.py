@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from yolotune.domain.details import Details, Inspection
+from yolotune.domain.details import Confusion, Details, Inspection
 from yolotune.domain.history import History
 from yolotune.domain.result import Result
 from yolotune.report.blocks import Block, Figure, Gallery, Section, Table, Text
@@ -119,15 +119,28 @@ def _score(value: float | None) -> str | None:
 
 def _confusion(side: str, details: Details) -> Figure:
     background = len(details.names)
-    pairs = {(true, predicted): count for true, predicted, count in details.confusion}
     shown = [details.classes[place].category for place in _commonest(details, _MOST_CLASSES)]
-    absent = {predicted for _, predicted in pairs} - {scores.category for scores in details.classes} - {background}
+    absent = (
+        {predicted for _, predicted, _ in details.confusion}
+        - {scores.category for scores in details.classes}
+        - {background}
+    )
     shown = sorted(shown + sorted(absent)[: _MOST_CLASSES - len(shown)])  # not in the split, and yet predicted
     shown += [] if details.threshold is None else [background]
-    counts = [[pairs.get((true, predicted), 0) for predicted in shown] for true in shown]
     totals = {scores.category: scores.objects for scores in details.classes}
-    totals[background] = sum(pairs.values())  # or a single false alarm would fill its row
-    shares = np.array(counts) / np.array([[totals.get(true, 1)] for true in shown])
+    where = " By boxes, at IoU 0.5 and the model's threshold. The last row holds false alarms, the last column misses."
+    caption = ("" if details.threshold is None else where) + _left_out(details)
+    return confusion_figure(f"Confusion, {side}", caption.strip(), details.confusion, details.names, shown, totals)
+
+
+def confusion_figure(
+    title: str, caption: str, confusion: Confusion, classes: list[str], shown: list[int], totals: Mapping[int, int]
+) -> Figure:
+    """`totals` holds each class's objects."""
+    pairs = {(true, predicted): count for true, predicted, count in confusion}
+    counts = [[pairs.get((true, predicted), 0) for predicted in shown] for true in shown]
+    totals = {**totals, len(classes): sum(pairs.values())}  # or a single false alarm would fill its row
+    shares = np.array(counts) / np.array([[totals.get(true) or 1] for true in shown])
     trace = {
         "type": "heatmap",
         "z": shares.round(3).tolist(),
@@ -141,12 +154,10 @@ def _confusion(side: str, details: Details) -> Figure:
         "xgap": 2,
         "ygap": 2,
     }
-    names = [[*details.names, "background"][category] for category in shown]
+    names = [[*classes, "background"][category] for category in shown]
     layout = {"xaxis": axis("Predicted") | named_axis(names), "yaxis": axis("True") | rows_axis(names)}
-    where = " By boxes, at IoU 0.5 and the model's threshold. The last row holds false alarms, the last column misses."
-    caption = "Counts, shaded by their share of the true class."
-    caption += ("" if details.threshold is None else where) + _left_out(details)
-    return Figure(f"Confusion, {side}", caption, [trace], layout, height=max(300, 160 + 20 * len(shown)))
+    caption = f"Counts, shaded by their share of the true class. {caption}".strip()
+    return Figure(title, caption, [trace], layout, height=max(300, 160 + 20 * len(shown)))
 
 
 def _curves(sides: Sides, first: Details) -> list[Figure]:

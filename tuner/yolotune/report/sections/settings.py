@@ -20,7 +20,7 @@ def winning_settings(history: History, result: Result | None) -> Section:
     searched = {name: dimension for name, dimension in setup.space.dimensions.items() if name in best.config}
     edges = {name: side for name, value in best.config.items() if (side := edge(searched.get(name), value))}
     rows: list[list[object]] = [
-        [name, baseline.get(name, "default"), tuned.get(name, "default"), _span(searched.get(name)), edges.get(name)]
+        [name, baseline.get(name, "default"), tuned.get(name, "default"), span(searched.get(name)), edges.get(name)]
         for name in dict.fromkeys([*best.config, *setup.baseline])
     ]
     if variant := setup.variant_of(setup.baseline):
@@ -41,6 +41,12 @@ def winning_settings(history: History, result: Result | None) -> Section:
     return Section("Settings", [*blocks, Table("Baseline and tuned settings", caption, columns, rows)])
 
 
+def varied(history: History) -> list[str]:
+    """The settings that the search could change."""
+    dimensions = history.setup.space.dimensions.items()
+    return [name for name, dimension in dimensions if isinstance(dimension, Range) or len(dimension.choices) > 1]
+
+
 def edge(dimension: Range | Choice | None, value: JsonValue) -> str | None:
     if not isinstance(dimension, Range) or not dimension.contains(value):
         return None
@@ -50,7 +56,7 @@ def edge(dimension: Range | Choice | None, value: JsonValue) -> str | None:
     return "high" if value == dimension.high or unit > 1 - _EDGE else None
 
 
-def _span(dimension: Range | Choice | None) -> str | None:
+def span(dimension: Range | Choice | None) -> str | None:
     if isinstance(dimension, Range):
         return f"{dimension.low:g} to {dimension.high:g}{', log scale' if dimension.log else ''}"
     return ", ".join(map(shown, dimension.choices)) if dimension else None
