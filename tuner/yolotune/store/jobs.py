@@ -1,9 +1,12 @@
 """Where each part of a job lies in the store."""
 
 import uuid
+import zlib
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
+from yolotune.domain.errors import JobError
 from yolotune.domain.launch import Control, Launch
 from yolotune.domain.record import Record
 from yolotune.domain.status import Status
@@ -13,6 +16,11 @@ from yolotune.store.protocol import MissingObjectError, Store
 R = TypeVar("R", bound=Record)
 
 _NAMES: dict[type[Record], str] = {Launch: "launch.json", Control: "control.json", Status: "status.json"}
+_CHECKSUM = ".crc32-"
+
+
+class DamagedCheckpointError(JobError):
+    """The store has lost a checkpoint, or holds other bytes than it was given."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +53,20 @@ class StoredJob:
         """The close look at a repeat's weights, or a file that came of it."""
         return f"{self.folder}/inspections/{trial}/{name}"
 
-    def new_checkpoint_key(self, trial: int) -> str:
-        """Unique, so that a worker presumed dead cannot overwrite its successor's."""
-        return f"{self.checkpoints}/{trial}-{uuid.uuid4().hex[:12]}"
+    def save_checkpoint(self, trial: int, path: Path) -> str:
+        """Returns its key: unique, so that a worker presumed dead overwrites nothing, and ending in a checksum."""
+        key = f"{self.checkpoints}/{trial}-{uuid.uuid4().hex[:12]}{_CHECKSUM}{_checksum(path)}"
+        self.store.upload(key, path)
+        return key
+
+    def load_checkpoint(self, key: str, path: Path) -> None:
+        """Those that version 0.1 stored have no checksum to compare."""
+        try:
+            self.store.download(key, path)
+        except MissingObjectError:
+            raise DamagedCheckpointError(f"The checkpoint {key} is missing from the store.") from None
+        if (expected := key.rpartition("/")[2].partition(_CHECKSUM)[2]) and _checksum(path) != expected:
+            raise DamagedCheckpointError(f"The checkpoint {key} has been damaged in the store.")
 
     def read(self, kind: type[R]) -> R | None:
         try:
@@ -57,3 +76,11 @@ class StoredJob:
 
     def write(self, record: Launch | Control | Status) -> None:
         self.store.write(f"{self.folder}/{_NAMES[type(record)]}", record.model_dump_json().encode())
+
+
+def _checksum(path: Path) -> str:
+    crc = 0
+    with path.open("rb") as file:
+        while chunk := file.read(2**20):
+            crc = zlib.crc32(chunk, crc)
+    return f"{crc:08x}"

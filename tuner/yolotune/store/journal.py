@@ -4,6 +4,8 @@ import json
 import uuid
 from collections.abc import Iterator, Sequence
 
+from pydantic import ValidationError
+
 from yolotune.domain.errors import InputError
 from yolotune.domain.events import Event, JobCreated
 from yolotune.domain.history import History
@@ -26,6 +28,16 @@ class Batch(Record):
     """On the job's clock, which stops while it is queued or paused."""
     events: list[Event]
 
+    def folded_into(self, history: History | None) -> History:
+        """Only the first batch takes None."""
+        for event in self.events:
+            if isinstance(event, JobCreated):
+                history = History(event)
+            assert history is not None
+            history.apply(event, self.seconds)
+        assert history is not None
+        return history
+
 
 class Journal:
     def __init__(self, store: Store, folder: str) -> None:
@@ -38,25 +50,21 @@ class Journal:
         while True:
             after += 1
             try:
-                stored = json.loads(self._store.read(self._key(after)))
+                stored = self._store.read(self._key(after))
             except MissingObjectError:
                 return
-            if stored["format"] > FORMAT:
-                raise InputError(
-                    f"This job is stored in format {stored['format']}, and this yolotune reads up to format {FORMAT}. "
-                    "Upgrade yolotune."
-                )
-            yield Batch.model_validate(stored)
+            try:
+                batch = Batch.model_validate_json(stored)
+            except ValidationError:
+                _check_format(json.loads(stored)["format"])
+                raise
+            _check_format(batch.format)
+            yield batch
 
     def read(self, history: History | None = None) -> History | None:
         """Folds the batches that this object has not yet seen into the history. None if there are none at all."""
         for batch in self.batches(self._length):
-            for event in batch.events:
-                if isinstance(event, JobCreated):
-                    history = History(event)
-                assert history is not None
-                history.apply(event, batch.seconds)
-            self._length = batch.number
+            history, self._length = batch.folded_into(history), batch.number
         return history
 
     def append(self, events: Sequence[Event], seconds: float) -> None:
@@ -74,3 +82,10 @@ class Journal:
 
     def _key(self, number: int) -> str:
         return f"{self._folder}/{number:08}.json"
+
+
+def _check_format(number: int) -> None:
+    if number > FORMAT:
+        raise InputError(
+            f"This job is stored in format {number}, and this yolotune reads up to format {FORMAT}. Upgrade yolotune."
+        )

@@ -53,3 +53,6 @@ class Store(Protocol):
 
     def delete(self, key: str) -> None:
         """A missing key is no error."""
+
+    def sweep(self, folder: str) -> None:
+        """Removes what killed writers left below `folder`, which `list` does not show. A write under way may fail."""

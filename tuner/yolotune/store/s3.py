@@ -2,7 +2,9 @@
 
 import io
 import shutil
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
@@ -12,7 +14,7 @@ import urllib3
 from boto3.s3.transfer import TransferConfig, create_transfer_manager
 from botocore import exceptions
 from botocore.config import Config
-from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
 from yolotune.store.protocol import Entry, MissingObjectError, StoreError
 
@@ -23,7 +25,19 @@ T = TypeVar("T")
 
 _CHUNK = 2**20
 # Parts are read from the file as they are sent. s3transfer enlarges them to stay under S3's 10,000.
-_TRANSFER = TransferConfig(multipart_chunksize=16 * _CHUNK, max_concurrency=4, preferred_transfer_client="classic")
+_PART = 16 * _CHUNK
+_TRANSFER = TransferConfig(
+    multipart_threshold=_PART, multipart_chunksize=_PART, max_concurrency=4, preferred_transfer_client="classic"
+)
+_TRANSIENT_CODES = (
+    "ConditionalRequestConflict",  # AWS's answer to create-only writes that overlap
+    "IncompleteBody",
+    "InternalError",  # which the completion of an upload can give with status 200
+    "NoSuchUpload",  # to a second try at a completion whose answer was lost; the upload starts anew
+    "OperationAborted",
+    "RequestTimeout",
+    "SlowDown",
+)
 _BROKEN_CONNECTION = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
@@ -119,7 +133,24 @@ class S3Store:
             request["ContinuationToken"] = page["NextContinuationToken"]
 
     def delete(self, key: str) -> None:
-        self._patiently(key, partial(self._client.delete_object, **self._place(key)))
+        with suppress(MissingObjectError):  # AWS answers 204, and some other servers 404
+            self._patiently(key, partial(self._client.delete_object, **self._place(key)))
+
+    def sweep(self, folder: str) -> None:
+        """S3 keeps, and charges for, the parts of an upload that is neither completed nor aborted."""
+        pages = self._client.get_paginator("list_multipart_uploads").paginate(
+            Bucket=self._bucket, Prefix=self._place(f"{folder}/")["Key"]
+        )
+
+        def abort_all() -> None:
+            for upload in [upload for page in pages for upload in page.get("Uploads", [])]:
+                with suppress(self._client.exceptions.NoSuchUpload):
+                    self._client.abort_multipart_upload(
+                        Bucket=self._bucket, Key=upload["Key"], UploadId=upload["UploadId"]
+                    )
+
+        with suppress(StoreError, MissingObjectError):  # it takes two permissions that nothing else needs
+            self._patiently(folder, abort_all)
 
     def _place(self, key: str) -> dict[str, Any]:
         if key.startswith("/") or ".." in key.split("/"):
@@ -127,10 +158,18 @@ class S3Store:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
 
     def _patiently(self, key: str, call: Callable[[], T]) -> T:
+        first_failure: float | None = None
+
+        def is_too_long(_: RetryCallState) -> bool:
+            """Counted from the first failure, since a large upload may take longer than all our patience."""
+            nonlocal first_failure
+            first_failure = first_failure or time.monotonic()
+            return time.monotonic() - first_failure >= self._patience
+
         retrying = Retrying(
             retry=retry_if_exception(_is_transient),
             wait=wait_random_exponential(multiplier=0.2, max=4),
-            stop=stop_after_delay(self._patience),
+            stop=is_too_long,
             reraise=True,
         )
         try:
@@ -139,6 +178,8 @@ class S3Store:
             # HEAD's answer has no body, so its code is the bare status.
             if isinstance(error, exceptions.ClientError) and _code(error) in ("NoSuchKey", "404"):
                 raise MissingObjectError(key) from None
+            if isinstance(error, exceptions.ClientError) and _status(error) == 412:
+                raise StoreError(f"{self.address}: {key} was replaced while it was being read.") from None
             advice = (
                 f"It was tried for {self._patience:g} s. Check that the S3 server is up, and AWS_ENDPOINT_URL."
                 if _is_transient(error)
@@ -154,6 +195,7 @@ class _Download(io.RawIOBase):
         self._get, self._patiently = get, patiently
         self._body: StreamingBody | None = None
         self._position = 0
+        self._size: int | None = None
         self._tag: str | None = None
         patiently(partial(self._take, 0))
 
@@ -172,9 +214,12 @@ class _Download(io.RawIOBase):
         super().close()
 
     def _take(self, size: int) -> bytes:
+        if self._position == self._size:  # S3 refuses a range that starts at the end
+            return b""
         if self._body is None:
             answer = self._get(IfMatch=self._tag, Range=f"bytes={self._position}-") if self._position else self._get()
             self._body, self._tag = answer["Body"], answer["ETag"]
+            self._size = self._position + answer["ContentLength"] if "ContentLength" in answer else None
         try:
             return self._body.read(size)
         except _BROKEN_CONNECTION:
@@ -192,7 +237,6 @@ def _code(error: exceptions.ClientError) -> str:
 
 def _is_transient(error: BaseException) -> bool:
     if not isinstance(error, exceptions.ClientError):
-        return isinstance(error, _BROKEN_CONNECTION)
-    # ConditionalRequestConflict is AWS's answer to create-only writes that overlap; 501 means "never".
-    racing = _code(error) in ("ConditionalRequestConflict", "RequestTimeout", "InternalError", "SlowDown")
-    return racing or _status(error) in (408, 429, 500, 502, 503, 504)
+        # To botocore a certificate that is not trusted is one more broken connection.
+        return isinstance(error, _BROKEN_CONNECTION) and "CERTIFICATE_VERIFY_FAILED" not in str(error)
+    return _code(error) in _TRANSIENT_CODES or _status(error) in (408, 429, 500, 502, 503, 504)  # 501 means "never"
