@@ -24,7 +24,7 @@ from yolotune.store.jobs import StoredJob
 
 HEAD = """
 import sys, ray
-print(ray.init("local", num_cpus=4, num_gpus=2, include_dashboard=False, object_store_memory=10**8,
+print(ray.init("local", num_cpus=6, num_gpus=2, include_dashboard=False, object_store_memory=10**8,
                _temp_dir=sys.argv[1], log_to_driver=False).address_info["gcs_address"], flush=True)
 sys.stdin.read()
 """
@@ -35,6 +35,7 @@ FREE_GPUS = "import sys, ray; ray.init(sys.argv[1]); print(ray.available_resourc
 def cluster():
     home = Path(tempfile.mkdtemp(dir="/tmp"))
     environment = os.environ | embedded_environment(home) | {"PYTHONPATH": os.pathsep.join([*sys.path, str(INSTALLED)])}
+    environment |= {"FAKE_GPUS": "24,8", "RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
     environment.pop("CUDA_VISIBLE_DEVICES", None)
     command = [sys.executable, "-c", HEAD, home]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
@@ -108,8 +109,46 @@ def test_failed_trials_are_recorded_as_what_they_were_and_the_search_goes_on(job
     job.start(faults, recipe="random", budget=12, space={"lr0": {"choices": [0.2, 0.3, 0.4, 0.5]}})
     assert job.finish().state == "succeeded"
     states = {trial.config["lr0"]: trial.state for trial in job.history.searched}
-    assert states == {0.2: "diverged", 0.3: "out_of_memory", 0.4: "completed", 0.5: "out_of_memory"}
-    assert job.events(SegmentLost)
+    assert states == {0.2: "diverged", 0.3: "out_of_memory", 0.4: "completed", 0.5: "cut"}
+    assert len(job.events(SegmentLost)) == 1 + 4
+
+
+def test_whole_gpus_are_packed_by_their_size_and_given_up_whole(job):
+    job.start(seconds=0.3, epochs=1000, budget=60, recipe="random")
+    wait_for(lambda: len(job.running) == 3 + 2)
+    assert (job.status.held, job.status.placement.gpus) == (2, 1)
+    job.stored.write(Control(workers=1))
+    wait_for(lambda: job.status.held == 1 and len(job.running) == 3)
+    assert job.free_gpus() == 1
+    job.stored.write(Control(stop=True))
+    assert job.finish().state == "stopped" and not job.events(SegmentLost)
+    workers = {
+        segment.worker: segment.epochs[0].metrics["gpu"] for segment in job.events(SegmentFinished) if segment.epochs
+    }
+    assert sorted(workers.values()) == [0, 0, 0, 1, 1]
+    assert job.history.gpu_seconds < job.history.worker_seconds
+
+
+@pytest.mark.parametrize("resources", [{}, {"gpus": 0.5, "cpus": 1}], ids=["packed", "fraction"])
+def test_a_trial_short_of_memory_among_neighbours_is_run_again_alone(job, resources):
+    job.stored.write(Control(workers=2 if resources else 1))
+    faults = {str(number / 100): "needs a whole GPU" for number in range(10, 70, 2)}
+    space = {"lr0": {"choices": [number / 100 for number in range(10, 70)]}}
+    job.start(faults, seconds=0.3, epochs=4, budget=60, recipe="random", space=space, resources=resources)
+    lost = wait_for(lambda: job.history and job.events(SegmentLost))[0]
+    wait_for(lambda: job.history.trials[lost.trial].state == "completed")
+    job.stored.write(Control(stop=True))
+    assert job.finish().state == "stopped"
+    history = job.history
+    assert not any(trial.has_failed for trial in history.trials.values())
+    assert [epoch.epoch for epoch in history.trials[lost.trial].curve] == [1, 2, 3, 4]
+    assert history.spent == sum(trial.epochs for trial in history.trials.values())
+
+
+def test_a_trial_can_have_several_gpus(job):
+    status = job.start(budget=3, resources={"gpus": 2}).finish()
+    assert (status.state, status.placement.workers) == ("succeeded", 1)
+    assert {segment.epochs[0].metrics["gpus"] for segment in job.events(SegmentFinished)} == {2}
 
 
 def test_a_fault_of_the_job_is_reported_and_not_scored(job):

@@ -16,6 +16,9 @@ HEAD = Nodes(cpus=0, gpus=0)
         ([Nodes(2, 4)], {}, (1, 0.5, 4)),
         ([Nodes(16, 2)], {"resources": {"gpus": 0.3}}, (0.3, 2, 6)),
         ([Nodes(16, 2)], {"resources": {"max_parallel": 1}}, (1, 8, 1)),
+        ([Nodes(64, 1)], {}, (1, 16, 1)),
+        ([Nodes(24, 3), Nodes(8, 1)], {"resources": {"gpus": 2}}, (2, 24, 1)),
+        ([Nodes(64, 8, count=2)], {"resources": {"gpus": 4}}, (4, 32, 4)),
         ([Nodes(4, 2)], {"train": {"device": "cpu"}}, (0, 1, 4)),
         ([HEAD, Nodes(64, 0), Nodes(8, 2, count=3), Nodes(32, 1)], {}, (1, 4, 7)),
     ],
@@ -31,6 +34,7 @@ def test_every_gpu_is_used_and_the_cpu_where_there_is_none(cluster, job, expecte
         ([Nodes(8, 0)], {"gpus": 0.5}, "no node has more than 0"),
         ([Nodes(8, 1, count=4)], {"gpus": 2}, "no node has more than 1"),
         ([Nodes(8, 0, count=4)], {"cpus": 9}, "no node has more than 8"),
+        ([Nodes(8, 2)], {"gpus": 1.5}, "whole GPUs"),
         ([HEAD], {}, "No node"),
     ],
 )

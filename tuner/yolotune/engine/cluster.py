@@ -5,11 +5,12 @@ import os
 import tempfile
 from pathlib import Path
 from typing import Any
+from unittest.mock import DEFAULT, patch
 
 import ray
 from joblib import cpu_count
 from ray._private.accelerators import NvidiaGPUAcceleratorManager
-from ray._private.state import state
+from ray._private.node import Node
 from ray.job_config import JobConfig
 
 from yolotune.domain.errors import InputError, JobError
@@ -21,6 +22,8 @@ from yolotune.engine.settings import NodeSettings
 
 _OBJECT_STORE_BYTES = 100 * 2**20
 """Checkpoints go through our own store, so Ray's default, a third of the memory, would lie unused."""
+_UNNEEDED = dict.fromkeys(["start_monitor", "start_log_monitor", "start_api_server"], DEFAULT)
+"""The autoscaler, the relay of logs and the dashboard's server. `ray.init` starts all three whatever it is told."""
 
 
 def connect(job: Job, address: str | None) -> None:
@@ -50,11 +53,6 @@ def reach() -> list[Nodes]:
     return [group for group in NodeSettings().node_groups if group.count > 0]
 
 
-def is_draining() -> bool:
-    """Whether this node has been told to terminate: on SIGTERM, `ray start --block` waits for its workers to leave."""
-    return ray.get_runtime_context().get_node_id() in state.get_draining_nodes()
-
-
 def _init(address: str, **options: Any) -> None:
     # For any other job, Ray's workers import from our working folder first, where users keep a clone of Ultralytics.
     config = JobConfig(_client_job=True)
@@ -77,12 +75,15 @@ def _embed(gpus: list[int] | None, wants_gpu: bool) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(ids[index] for index in gpus)
     os.environ["HOME"] = tempfile.gettempdir()  # see embedded_environment
     try:
-        _init(
-            "local",
-            num_cpus=cpu_count(),  # Ray's own count ignores taskset and Slurm
-            include_dashboard=False,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            _temp_dir=tempfile.gettempdir(),
-        )
+        # Told that the dashboard's libraries are missing, Ray starts a smaller agent, which gathers no metrics.
+        with patch.multiple(Node, **_UNNEEDED), patch("ray._private.utils.get_dashboard_dependency_error"):
+            _init(
+                "local",
+                num_cpus=cpu_count(),  # Ray's own count ignores taskset and Slurm
+                include_dashboard=False,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                _temp_dir=tempfile.gettempdir(),
+                _system_config={"enable_metrics_collection": False, "task_events_report_interval_ms": 0},
+            )
     finally:
         restore_home()

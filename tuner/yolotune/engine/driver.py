@@ -15,10 +15,13 @@ from yolotune.engine.context import Context
 from yolotune.engine.creation import check_unchanged, create_job, current_job
 from yolotune.engine.dispatcher import POLL_SECONDS
 from yolotune.engine.hardware import place
+from yolotune.engine.imports import lasting_objects
 from yolotune.engine.inputs import Inputs
+from yolotune.engine.orders import Fault
+from yolotune.engine.scratch import claim_scratch
 from yolotune.engine.session import Session, log
 from yolotune.engine.tune import dispatch
-from yolotune.engine.worker import Fault, Worker
+from yolotune.engine.worker import Worker
 from yolotune.report.files import store_results
 from yolotune.report.progress import progress_of
 from yolotune.search.budget import trainings_within
@@ -47,9 +50,10 @@ class Driver:
             held.enter_context(tracking(session.stored, Settings()))
             session.publish(activity="reading the model and the dataset")
             inputs = Inputs(self._launch, session.stored.store, held, self._show_progress)
-            if session.history:
-                check_unchanged(self._job, session.history, inputs)
-            created = session.history.created if session.history else create_job(self._job, inputs)
+            with lasting_objects():  # this imports the model's family
+                if session.history:
+                    check_unchanged(self._job, session.history, inputs)
+                created = session.history.created if session.history else create_job(self._job, inputs)
             self._job = current_job(self._job, created)
             if session.history and session.history.succeeded and not self._needs_plan():
                 return
@@ -166,4 +170,4 @@ class Driver:
 
 
 def _time_one_epoch(context: Context) -> Pace | Fault:
-    return Worker(context).probe()
+    return Worker(context, claim_scratch()).probe()

@@ -24,9 +24,15 @@ def embedded_environment(folder: Path) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",  # other users of this machine can reach loopback
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would copy the working folder and install afresh
+        "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112 (at Ray's 15, trials starve)
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
     }
+
+
+def is_embedded() -> bool:
+    """Whether every process of the cluster has inherited one environment."""
+    return _USER_HOME in os.environ
 
 
 def restore_home() -> None:
@@ -49,6 +55,10 @@ def leave(scratch: Path) -> NoReturn:
                 child.kill()
         psutil.wait_procs([child for child in children if _is_ours(child)], timeout=5)
     shutil.rmtree(scratch, ignore_errors=True)
+    with suppress(Exception):  # nothing may keep us from leaving
+        from yolotune.training.decoded import sweep
+
+        sweep()  # the pictures that our workers shared
     os._exit(0)
 
 

@@ -11,7 +11,9 @@ from yolotune.domain.job import Job
 from yolotune.domain.plan import Nodes, Placement
 
 _MOST_CPUS = 8
-"""For a GPU trial, whose cores feed Ultralytics' eight loaders."""
+"""For a trial on the CPU."""
+_MOST_CPUS_PER_GPU = 16
+"""They feed the loaders of the trials that share it."""
 _MOST_CPU_WORKERS = 8
 """On one node. A search learns from the trials before it, so more cores go to each trial rather than to more trials."""
 
@@ -41,10 +43,8 @@ def place(job: Job, cluster: Sequence[Nodes]) -> Placement:
         raise InputError(
             f"resources.gpus: each trial asks for {gpus:g}, but no node has more than {most_gpus:g}. {fix}"
         )
-    if gpus > 1:
-        raise InputError(
-            f"resources.gpus: {gpus:g} GPUs for one trial is not supported. Use 1: every GPU then runs its own trial."
-        )
+    if gpus > 1 and not gpus.is_integer():
+        raise InputError(f"resources.gpus: a trial takes whole GPUs above 1, not {gpus:g}. Use {math.floor(gpus)}.")
     if 0 < gpus < 0.01:
         raise InputError(f"resources.gpus: {gpus:g} would put over 100 trials on a GPU. Use 0.01 or more.")
     usable = [nodes for nodes in cluster if nodes.cpus and nodes.gpus >= gpus]
@@ -72,10 +72,13 @@ def _cpus_each(nodes: Nodes, gpus: float, max_parallel: int | None) -> float:
     """As many as leave no GPU idle, even if that is a fraction of a core."""
     workers = _on_gpus(nodes, gpus) if gpus else min(nodes.cpus, _MOST_CPU_WORKERS, max_parallel or math.inf)
     share = nodes.cpus / workers
-    return min(math.floor(share), _MOST_CPUS) if share >= 1 else max(math.floor(share * 100), 1) / 100
+    most = _MOST_CPUS_PER_GPU * math.ceil(gpus) or _MOST_CPUS
+    return min(math.floor(share), most) if share >= 1 else max(math.floor(share * 100), 1) / 100
 
 
 def _on_gpus(nodes: Nodes, gpus: float) -> int:
+    if gpus > 1:
+        return _times(nodes.gpus, gpus)
     return int(nodes.gpus) * _times(1, gpus)  # a fraction cannot span two GPUs
 
 

@@ -14,6 +14,7 @@ from yolotune.domain.errors import InputError, JobError
 from yolotune.domain.events import JobFailed
 from yolotune.domain.launch import Launch
 from yolotune.engine.embedded import embedded_environment, end_with_parent, leave, restore_home
+from yolotune.engine.imports import lasting_objects
 from yolotune.engine.session import Session, log
 from yolotune.report.files import store_report
 from yolotune.store.address import open_store
@@ -51,7 +52,8 @@ def main() -> None:
 
 
 def _drive(session: Session, ray_address: str | None, dry_run: bool) -> None:
-    from yolotune.engine.driver import Driver, StoppedError  # Ray reads its environment as it is imported
+    with lasting_objects():
+        from yolotune.engine.driver import Driver, StoppedError  # Ray reads its environment as it is imported
 
     try:
         session.read_journal()

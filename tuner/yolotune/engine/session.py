@@ -85,12 +85,25 @@ class Session:
         self.stored.write(self.status)
 
     def delete_unused_checkpoints(self) -> None:
-        history = self.history
-        assert history
+        """Only while none of our workers is running."""
+        assert self.history
+        keys = self._checkpoints()
+        self._journal.check_not_superseded()  # after the listing, so that none of them can be a successor's
+        self._delete_unused(keys, self.history)
+
+    def delete_checkpoints_left_behind(self) -> None:
+        """Of a driver that has been superseded, whose workers may have written after its successor's last sweep."""
+        keys = self._checkpoints()
+        if (latest := self.stored.journal().read()) and latest.succeeded:
+            self._delete_unused(keys, latest)
+
+    def _checkpoints(self) -> set[str]:
+        return {entry.key for entry in self.stored.store.list(self.stored.checkpoints)}
+
+    def _delete_unused(self, keys: set[str], history: History) -> None:
         trials = list(history.trials.values())
         if history.succeeded:  # with more budget, the best repeat of either side could still be exported
             trials = [best_repeat(history, side) for side in get_args(Side) if completed(history, side)]
-        used = {trial.key for trial in trials}
-        for entry in list(self.stored.store.list(self.stored.checkpoints)):
-            if entry.key not in used:
-                self.stored.store.delete(entry.key)
+        for key in keys.difference(trial.key for trial in trials):
+            self.stored.store.delete(key)
+        self.stored.store.sweep(self.stored.folder)

@@ -39,7 +39,7 @@ def store_results(stored: StoredJob, history: History, export: Callable[[Config]
     exported = export(trial.config)
     with tempfile.TemporaryDirectory() as folder:
         copy, plain = Path(folder, "copy"), Path(folder, "plain")
-        store.download(trial.key, copy)
+        stored.load_checkpoint(trial.key, copy)
         copy_unmarked(copy, plain)
         store.upload(f"{stored.artifacts}/{WEIGHTS}", plain)
         for name, key in coco_files(stored, history).items():
