@@ -17,11 +17,13 @@ def charged(record: JobRecord, status: Status | None) -> JobRecord:
     if not (status and status.progress):
         return record
     added = max(0.0, status.progress.worker_seconds - record.worker_seconds)
+    if (gpu_seconds := status.progress.gpu_seconds) is None:  # a status that version 0.1 wrote
+        gpu_seconds = record.gpu_seconds + added * (status.placement.gpus if status.placement else 0)
     return record.model_copy(
         update={
             "best": status.progress.best,
             "worker_seconds": record.worker_seconds + added,
-            "gpu_seconds": record.gpu_seconds + added * (status.placement.gpus if status.placement else 0),
+            "gpu_seconds": max(gpu_seconds, record.gpu_seconds),
         }
     )
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import structlog
 
-from yolotune.domain.errors import InputError
+from yolotune.domain.errors import InputError, about_further
 from yolotune.domain.result import Result
 from yolotune.store.jobs import StoredJob
 from yolotune.store.protocol import StoreError
@@ -54,7 +54,7 @@ class Chores:
         for record in tables.open_jobs:
             if record.state == "cancelled":
                 self.start("close cancelled jobs", partial(self._close_cancelled, record))
-            elif record.dataset is None:  # one at a time for each user, so a second job finds the first one's copy
+            elif record.uncopied:  # one at a time for each user, so a second job finds the first one's copy
                 self.start(f"copy for {record.owner}", partial(self._copy_dataset, record))
 
     def measure(self, record: JobRecord, **fields: object) -> None:
@@ -74,8 +74,10 @@ class Chores:
         self.measure(record, outcome="cancelled", ended=datetime.now(UTC))
 
     def _copy_dataset(self, record: JobRecord) -> None:
+        name, address = next(iter(record.uncopied.items()))
         try:
-            upload = self._service.sources.copy(record.owner, record.job.data)
+            with about_further(name):
+                upload = self._service.sources.copy(record.owner, address)
         except StoreError:  # our own store's; the chore comes round again
             raise
         except Exception as error:  # trying again would copy it all again, for ever
@@ -87,8 +89,8 @@ class Chores:
 
         def decide(tables: Tables) -> Change | None:
             latest = tables.jobs.get(record.id)
-            if latest and latest.dataset is None and tables.upload(record.owner, upload.id):
-                return Change.of_job(latest, dataset=upload.id)
+            if latest and name in latest.uncopied and tables.upload(record.owner, upload.id):
+                return Change.of_job(latest.with_copy(name, upload.id))
             return None
 
         self._lease.change(decide)

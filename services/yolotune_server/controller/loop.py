@@ -21,7 +21,7 @@ from yolotune_server.controller.schedule import Order, schedule
 from yolotune_server.controller.shares import Room, total
 from yolotune_server.controller.watchdog import Watchdog
 from yolotune_server.records.bulletin import Bulletin, Standing
-from yolotune_server.records.tables import Change, JobRecord, Tables
+from yolotune_server.records.tables import Change, JobRecord, Tables, upload_row
 from yolotune_server.service.whole import Service
 
 log = structlog.get_logger(__name__)
@@ -123,7 +123,8 @@ class Controller:
         tables = self._service.registry.tables()
         data, model = tables.upload(record.owner, record.dataset), tables.upload(record.owner, record.model)
         assert data and (model or not record.model), "an upload is not deleted while an unfinished job has it"
-        return Launch(job=record.job, data_key=data.key, model_key=model.key if model else None)
+        further = {name: tables.uploads[upload_row(record.owner, id_)].key for name, id_ in record.further.items()}
+        return Launch(job=record.job, data_key=data.key, model_key=model.key if model else None, further_keys=further)
 
     def _update(self, record: JobRecord, update: Callable[[JobRecord], JobRecord]) -> JobRecord | None:
         """Applies `update` to the latest record, unless its attempt has moved on."""

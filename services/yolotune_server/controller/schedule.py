@@ -53,7 +53,8 @@ def schedule(
             status = known[job.id]
             is_training = bool(status.progress and status.progress.running)
             stalled = "Ray has yet to provide a worker." if status.activity == _STALLED else None
-            orders[job.id] = Order(Control(workers=grant.workers), None if is_training else grant.waiting or stalled)
+            control = Control(workers=grant.workers, max_gpus=rights[job.owner].max_gpus)
+            orders[job.id] = Order(control, None if is_training else grant.waiting or stalled)
         else:  # its driver has yet to say what a worker needs
             orders[job.id] = Order(Control(workers=0))
     return orders
@@ -67,7 +68,7 @@ def _hold_back(tables: Tables, bulletin: Bulletin) -> tuple[dict[str, Order], li
     for job in tables.open_jobs:
         if job.wish != "run":
             orders[job.id] = Order(_STOP)
-        elif job.dataset is None:
+        elif job.uncopied:
             orders[job.id] = Order(_STOP, "Its dataset is being copied from S3 and checked.")
         elif reason := past_quota[job.owner]:
             orders[job.id] = Order(_STOP, reason)

@@ -36,7 +36,7 @@ class Watchdog:
     def must_stop(self, record: JobRecord, status: Status | None, control: Control | None) -> bool:
         status = status if status and status.attempt == record.attempt else None
         is_leaving = record.wish == "cancel" or last_word(record, status) is not None
-        has_no_share = control is None or control == Control(workers=0)
+        has_no_share = control is None or (control.workers == 0 and not control.stop)
         if not is_leaving and has_no_share and status and status.activity == "waiting for a worker":
             self.forget(record)  # it is rightly idle
             return False
