@@ -23,7 +23,7 @@ from ultralytics.utils.ops import resample_segments
 BOXED = ["detect", "segment", "pose", "obb"]
 TURNED = {"degrees": 40.0, "shear": 8.0, "scale": 0.9, "translate": 0.4, "flipud": 0.5, "bgr": 0.3, "mosaic": 0.7}
 SETTINGS = {
-    "defaults": {"imgsz": 192},
+    "large": {"imgsz": 288, "flipud": 0.5},
     "small": {"imgsz": 64, "hsv_h": 0.9, "hsv_s": 0.0, "mask_ratio": 3},
     "turned": {"imgsz": 160, "hsv_h": 0.9, "hsv_s": 1.0, "hsv_v": 1.0, "overlap_mask": False} | TURNED,
     "mixed": {"imgsz": 128, "mixup": 0.4, "cutmix": 0.6, "copy_paste": 0.7, "perspective": 0.001, "mask_ratio": 2},

@@ -2,21 +2,51 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
+from torchvision.transforms import autoaugment
 from ultralytics.data import augment as stock
+from ultralytics.utils import instance
 from ultralytics.utils.ops import xyxyxyxy2xywhr
 
 from yolotune.training.ultralytics import outlines
 from yolotune.training.ultralytics.scene import Painter, Scene, Tile
 
 Labels = dict[str, Any]
+_STOCK_APPLY_OP = autoaugment._apply_op
 PAINTER = Painter()
 """One for the process, which augments in one thread."""
+
+
+class Instances(stock.Instances):  # type: ignore[misc]
+    """Stock goes column by column, and through outlines and keypoints that are not there."""
+
+    def add_padding(self, padw: int, padh: int) -> None:
+        if len(self.segments) or self.keypoints is not None:
+            super().add_padding(padw, padh)
+        else:
+            self._bboxes.bboxes += np.array((padw, padh, padw, padh), np.float32)
+
+    def clip(self, w: int, h: int, preserve_obb: bool = False) -> None:
+        if preserve_obb or self._bboxes.format != "xyxy":
+            super().clip(w, h, preserve_obb)
+            return
+        limits = np.array((w, h, w, h), np.float32)
+        _clip(self.bboxes, limits)
+        if len(self.segments):
+            _clip(self.segments, limits[:2])
+        if self.keypoints is not None:
+            places = self.keypoints[..., :2]
+            self.keypoints[..., 2][((places < 0) | (places > limits[:2])).any(-1)] = 0
+            _clip(places, limits[:2])
+
+
+def _clip(values: NDArray[np.float32], limits: NDArray[np.float32]) -> None:
+    np.minimum(np.maximum(values, 0, out=values), limits, out=values)
 
 
 class Mosaic(stock.Mosaic):  # type: ignore[misc]
@@ -123,9 +153,37 @@ class Format(stock.Format):  # type: ignore[misc]
         return (order, numbers[None], by_cell) if self.mask_overlap else (slice(None), masks, by_cell)
 
 
-@contextmanager
-def describing() -> Iterator[None]:
-    """Stock builds its chain of transforms from these, in this block."""
+def describing() -> AbstractContextManager[Any]:
+    """In this block, stock builds its chain of transforms from ours."""
     ours = (Mosaic, RandomPerspective, CopyPaste, MixUp, CutMix, Albumentations, RandomHSV, RandomFlip)
-    with patch.multiple(stock, **{transform.__name__: transform for transform in ours}):
+    return _replaced(*((stock, transform.__name__, transform) for transform in ours))
+
+
+def shortcuts() -> AbstractContextManager[Any]:
+    """In this block, stock's transforms call quicker functions that give the same results."""
+    return _replaced(
+        (stock, "Instances", Instances),
+        (instance, "resample_segments", outlines.resampled),
+        (autoaugment, "_apply_op", _apply_op),
+    )
+
+
+def _apply_op(picture: Any, name: str, magnitude: float, *options: Any, **named: Any) -> Any:
+    """torchvision moves a picture by whole pixels through Pillow's general, and slow, interpolation."""
+    if name not in ("TranslateX", "TranslateY") or not isinstance(picture, Image.Image):
+        return _STOCK_APPLY_OP(picture, name, magnitude, *options, **named)
+    left, top = (-int(magnitude), 0) if name == "TranslateX" else (0, -int(magnitude))
+    return picture.crop((left, top, left + picture.width, top + picture.height))
+
+
+@contextmanager
+def _replaced(*names: tuple[Any, str, Any]) -> Iterator[None]:
+    """As mock's patch does, but cheap enough to enter for every batch."""
+    before = [(module, name, getattr(module, name)) for module, name, _ in names]
+    try:
+        for replacement in names:
+            setattr(*replacement)
         yield
+    finally:
+        for original in before:
+            setattr(*original)

@@ -5,7 +5,6 @@ import random
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -14,7 +13,6 @@ from PIL import Image
 from torchvision import transforms
 from ultralytics.data.augment import classify_augmentations
 from ultralytics.data.dataset import ClassificationDataset, YOLODataset
-from ultralytics.utils import instance
 from ultralytics.utils.ops import xywh2xyxy
 
 from yolotune.training.decoded import Decoded
@@ -61,38 +59,36 @@ class AugmentedPictures(LabelledPictures):
         with augmentation.describing():
             return super().build_transforms(hyp)
 
-    def load_image(self, i: int) -> Any:
-        is_new = i not in self._held
-        loaded = self._held[i] = self._held.get(i) or super().load_image(i)
-        if is_new:
-            self.buffer.append(i)
-            if len(self.buffer) >= max(self.max_buffer_length, 2):
-                del self._held[self.buffer.pop(0)]
-        return loaded
-
     def set_buffer(self, indices: Sequence[int]) -> None:
         """Sets the pictures that mosaics are made from."""
         self.buffer, self._held = list(indices), {index: self._held.get(index) for index in indices}
 
     def get_image_and_label(self, index: int) -> dict[str, Any]:
-        """As corners in pixels, which is what the first transform would turn stock's labels into."""
+        """A picture is read once while it is in the buffer, which is as stock fills and empties it."""
+        is_new = index not in self._held
+        sample, boxes, segments, keypoints = self._held[index] = self._held.get(index) or self._read(index)
+        if is_new:
+            self.buffer.append(index)
+            if len(self.buffer) >= max(self.max_buffer_length, 2):
+                del self._held[self.buffer.pop(0)]
+        copies = boxes.copy(), segments.copy("K"), None if keypoints is None else keypoints.copy()
+        return sample | {"instances": augmentation.Instances(*copies, "xyxy", normalized=False)}
+
+    def _read(self, index: int) -> tuple[Any, ...]:
+        """Labels as corners in pixels, which is what the first transform would turn stock's into."""
         label = self.labels[index]
         pixels, original, (height, width) = self.load_image(index)
-        scale = np.array((width, height, width, height), np.float32)
-        segments, keypoints = label["segments"], label["keypoints"]
-        points = 100 if self.use_obb else 1000
-        if segments and (longest := max(map(len, segments))) > points:
-            points = longest + 1
-        segments = outlines.resampled(segments, points)
-        if len(segments):
-            segments *= scale[:2]
-        if keypoints is not None:
-            keypoints = keypoints * np.array((width, height, 1), np.float32)
-        objects = instance.Instances(xywh2xyxy(label["bboxes"]) * scale, segments, keypoints, "xyxy", normalized=False)
         sample = {"im_file": label["im_file"], "ori_shape": original, "img": pixels, "cls": label["cls"]}
         if self.rect:
             sample["rect_shape"] = self.batch_shapes[self.batch[index]]
-        return sample | {"instances": objects}
+        scale = np.array((width, height, width, height), np.float32)
+        points, longest = 100 if self.use_obb else 1000, max(map(len, label["segments"]), default=0)
+        segments = outlines.resampled(label["segments"], longest + 1 if longest > points else points)
+        segments *= scale[:2]
+        keypoints = label["keypoints"]
+        if keypoints is not None:
+            keypoints = keypoints * np.array((width, height, 1), np.float32)
+        return sample, xywh2xyxy(label["bboxes"]) * scale, segments, keypoints
 
     def most_bytes(self, *, on_device: bool) -> int:
         """That one picture of a batch can take."""
@@ -101,7 +97,7 @@ class AugmentedPictures(LabelledPictures):
 
     def arrays(self, indices: Sequence[int], room: Room, *, on_device: bool) -> Arrays:
         """With `on_device`, the pictures are left for `device_painting` to finish."""
-        with patch.object(instance, "resample_segments", outlines.resampled):  # for rotated boxes that are cut
+        with augmentation.shortcuts():
             samples = [self[index] for index in indices]
         scenes = [sample.pop("img") for sample in samples]
         batch = {name: np.concatenate([sample[name] for sample in samples]) for name in samples[0]}
@@ -150,9 +146,10 @@ class AugmentedClassPictures(ClassPictures):
 
     def arrays(self, indices: Sequence[int], room: Room, *, on_device: bool) -> Arrays:
         pixels = room(len(indices) * self.most_bytes(on_device=False)).reshape(-1, 3, self.imgsz, self.imgsz)
-        for index, out in zip(indices, pixels, strict=True):
-            picture = self[index]["img"]  # in floats, if stock's own transforms were put in place of ours
-            out[:] = (picture.mul(255).round() if picture.is_floating_point() else picture).numpy()
+        with augmentation.shortcuts():
+            for index, out in zip(indices, pixels, strict=True):
+                picture = self[index]["img"]  # in floats, if stock's own transforms were put in place of ours
+                out[:] = (picture.mul(255).round() if picture.is_floating_point() else picture).numpy()
         return {"img": pixels, "cls": np.array([self.samples[index][1] for index in indices])}
 
 

@@ -1,5 +1,6 @@
 """A training loader that can start at any epoch, in the order that stock's would have reached there."""
 
+import weakref
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
@@ -13,6 +14,7 @@ from yolotune.training.ultralytics import device_painting
 from yolotune.training.ultralytics.datasets import Arrays, AugmentedClassPictures
 from yolotune.training.ultralytics.loader_pool import Order, Pool, pool_for
 from yolotune.training.ultralytics.pictures import Batch
+from yolotune.training.ultralytics.scene import Pixels
 
 
 class EpochLoader:
@@ -44,6 +46,7 @@ class EpochLoader:
         self._orders_drawn = 0
         self._iterator: Any = None
         self._ahead: _Ahead | None = None
+        self._bytes, self._floats = _Recycled(), _Recycled()
 
     def __len__(self) -> int:
         return len(self._stock)
@@ -51,7 +54,7 @@ class EpochLoader:
     def __iter__(self) -> Iterator[Batch]:
         if not self.num_workers:
             for indices in self._order(self.epoch):
-                arrays = self.dataset.arrays(indices, lambda size: np.empty(size, np.uint8), on_device=self._on_device)
+                arrays = self.dataset.arrays(indices, self._bytes.take, on_device=self._on_device)
                 yield self._finished({name: torch.from_numpy(array) for name, array in arrays.items()})
             return
         if self._ahead is None:
@@ -103,12 +106,27 @@ class EpochLoader:
                 pixels, batch.pop("windows").tolist(), steps, batch.pop("size").tolist()
             )
         elif isinstance(self.dataset, AugmentedClassPictures) and self._device.type == "cpu":
-            # NumPy asks for huge pages, which makes so large an array several times cheaper than torch's.
-            batch["img"] = torch.from_numpy(np.divide(batch["img"].numpy(), 255, dtype=np.float32))
+            floats = self._floats.take(4 * batch["img"].numel()).view(np.float32).reshape(batch["img"].shape)
+            batch["img"] = torch.from_numpy(np.divide(batch["img"].numpy(), 255, out=floats, dtype=np.float32))
         elif isinstance(self.dataset, AugmentedClassPictures):
             pixels = batch["img"].to(self._device, non_blocking=True)
             batch["img"] = pixels / pixels.new_full((), 255)  # CUDA would multiply by a plain number's reciprocal
         return batch
+
+
+class _Recycled:
+    """Memory that is used again once nothing refers to it. Fresh pages would cost a fifth as much as the painting."""
+
+    def __init__(self) -> None:
+        self._free: list[Pixels] = []
+
+    def take(self, size: int) -> Pixels:
+        block = self._free.pop() if self._free else None
+        if block is None or block.size < size:
+            block = np.empty(size, np.uint8)
+        lent = np.frombuffer(block.data, np.uint8)  # views and tensors of it keep `lent` alive, and not just `block`
+        weakref.finalize(lent, self._free.append, block)
+        return lent[:size]
 
 
 class _Ahead:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from ultralytics.data.utils import polygon2mask
-from ultralytics.utils.ops import segment2box
 
 Points = NDArray[np.float32]
 
@@ -51,25 +51,29 @@ def warped(outlines: Points, warp: Points, size: tuple[int, int], *, rotated: bo
         if right < 0 or bottom < 0 or left > width or top > height:
             boxes[index] = moved[index] = 0
         elif not rotated and (left < 0 or top < 0 or right > width or bottom > height):
-            box = boxes[index] = segment2box(_thinned(moved[index], width, height), width, height)
+            box = boxes[index] = _box_in_view(moved[index], (left, top), (right, bottom), size)
             moved[index].clip(box[:2, None], box[2:, None], out=moved[index])
     return boxes, moved.transpose(0, 2, 1)
 
 
-def _thinned(outline: Points, width: int, height: int) -> Points:
-    """The points that decide the box in view: the furthest inside it, and those by a line through one of its sides."""
+def _box_in_view(outline: Points, low: tuple[float, float], high: tuple[float, float], size: tuple[int, int]) -> Points:
+    """Around the points in view, the places where edges leave the view, and the view's corners that are enclosed."""
     x, y = outline
-    near, side = 0.01, np.zeros(len(x), np.uint8)
-    for values, limit in ((x, width), (y, height)):
-        side *= 5
-        for line in (-near, near, limit - near, limit + near):
-            side += (values > line).view(np.uint8)
-    keep = np.ones(len(x), bool)
-    keep[1:-1] = (side[1:-1] != side[2:]) | (side[1:-1] != side[:-2])
-    if len(inside := np.flatnonzero((x >= 0) & (y >= 0) & (x <= width) & (y <= height))):
-        within = outline[:, inside]
-        keep[inside[within.argmin(1)]] = keep[inside[within.argmax(1)]] = True
-    return outline[:, keep].T
+    points = [outline.compress((x >= 0) & (y >= 0) & (x <= size[0]) & (y <= size[1]), axis=1)]
+    edges = np.concatenate([outline[:, 1:], outline[:, :1]], axis=1) - outline
+    sides = [[side for side in (0, size[axis]) if low[axis] - 0.01 < side < high[axis] + 0.01] for axis in (0, 1)]
+    for axis in (0, 1):
+        for side in sides[axis]:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                along = (side - outline[axis]) / edges[axis]
+            crossing = ((along >= 0) & (along <= 1)).nonzero()[0]
+            places = outline.take(crossing, 1) + along[crossing] * edges.take(crossing, 1)
+            points.append(places.compress((places[1 - axis] >= 0) & (places[1 - axis] <= size[1 - axis]), axis=1))
+    for corner in product(*sides):
+        if cv2.pointPolygonTest(outline.T, corner, False) >= 0:
+            points.append(np.array(corner, np.float32)[:, None])
+    seen = np.concatenate(points, axis=1)
+    return np.concatenate([seen.min(1), seen.max(1)]) if seen.size else np.zeros(4, np.float32)
 
 
 def masks(outlines: Points, size: tuple[int, int], ratio: int) -> NDArray[np.uint8]:

@@ -22,6 +22,14 @@ class Tile(NamedTuple):
     left: int
     top: int
 
+    @property
+    def right(self) -> int:
+        return self.left + int(self.pixels.shape[1])
+
+    @property
+    def bottom(self) -> int:
+        return self.top + len(self.pixels)
+
 
 class Window(NamedTuple):
     left: int
@@ -32,7 +40,7 @@ class Window(NamedTuple):
 
 @dataclass(slots=True)
 class Scene:
-    """Tiles on a grey canvas, then a warp, a colour shift, flips and the order of channels."""
+    """One tile, or four on a grey canvas; then a warp, a colour shift, flips and the order of channels."""
 
     tiles: list[Tile]
     canvas: tuple[int, int]
@@ -69,30 +77,23 @@ class Scene:
 
     def lay(self, window: Window, out: Pixels) -> None:
         """That part of the canvas."""
-        parts, covered = [], 0
+        x, y, _, _ = window
+        if len(self.tiles) > 1:  # they meet at a point, so grey shows only beyond the nearest of their far edges
+            upper_left, upper_right, lower_left, lower_right = self.tiles
+            out[: max(upper_left.top - y, upper_right.top - y, 0)] = GREY
+            out[:, : max(upper_left.left - x, lower_left.left - x, 0)] = GREY
+            out[max(min(lower_left.bottom, lower_right.bottom) - y, 0) :] = GREY
+            out[:, max(min(upper_right.right, lower_right.right) - x, 0) :] = GREY
         for pixels, left, top in self.tiles:
-            part = pixels[
-                max(window.top - top, 0) : max(window.bottom - top, 0),
-                max(window.left - left, 0) : max(window.right - left, 0),
-            ]
-            parts.append((part, max(left - window.left, 0), max(top - window.top, 0)))
-            covered += part.size
-        if covered < out.size:
-            out[:] = GREY
-        for part, left, top in parts:
-            out[top : top + part.shape[0], left : left + part.shape[1]] = part
+            part = pixels[max(y - top, 0) : max(window.bottom - top, 0), max(x - left, 0) : max(window.right - left, 0)]
+            out[max(top - y, 0) :, max(left - x, 0) :][: part.shape[0], : part.shape[1]] = part
 
     def rows(self) -> tuple[int, int]:
         """The warped rows that tiles reach, and a grey one either side. Rows beyond these repeat the grey ones."""
         if self.warp is None or self.perspective:
             return 0, self.shape[0]
         c, d, y = self.warp[1].tolist()
-        reach = [
-            c * u + d * v + y
-            for pixels, left, top in self.tiles
-            for u in (left - 1, left + pixels.shape[1])
-            for v in (top - 1, top + pixels.shape[0])
-        ]
+        reach = [c * u + d * v + y for t in self.tiles for u in (t.left - 1, t.right) for v in (t.top - 1, t.bottom)]
         return _span(reach, 3, self.shape[0])
 
 
@@ -110,19 +111,21 @@ class Painter:
 
     def paint(self, scene: Scene, out: Pixels) -> None:
         """Into `out`, which has channels first."""
-        height, _, channels = scene.shape
+        height, width, channels = scene.shape
         top, bottom = scene.rows()
         picture = self._warped(scene, bottom)[top:]
+        one, other = self._room("steps", (2, *picture.shape))
         if scene.shift is not None:
-            picture = self._shifted(picture, scene.shift)
+            cv2.cvtColor(picture, cv2.COLOR_BGR2HSV, one)
+            _shift(one, scene.shift, other.reshape(3, -1, width))
+            picture = cv2.cvtColor(one, cv2.COLOR_HSV2BGR, other)
+        if scene.upside_down or scene.mirrored:
+            cv2.flip(picture, -1 if scene.upside_down and scene.mirrored else int(scene.mirrored), one)
+            picture = one
         if scene.upside_down:
             top, bottom = height - bottom, height - top
-        if scene.upside_down or scene.mirrored:
-            axis = -1 if scene.upside_down and scene.mirrored else int(scene.mirrored)
-            picture = cv2.flip(picture, axis, self._room("flipped", picture.shape))
-        planes = list(out[:, top:bottom])
         if channels == 3:
-            cv2.split(picture, planes[::-1] if scene.rgb else planes)
+            cv2.split(picture, list(out[:: -1 if scene.rgb else 1, top:bottom]))
         else:
             out[:, top:bottom] = picture.transpose(2, 0, 1)
         if top:
@@ -150,27 +153,6 @@ class Painter:
             cv2.warpAffine(canvas, scene.warp[:2], (width, rows), out, borderValue=(GREY,) * 4)
         return out
 
-    def _shifted(self, picture: Pixels, shift: NDArray[np.float64]) -> Pixels:
-        hsv = cv2.cvtColor(picture, cv2.COLOR_BGR2HSV, self._room("hsv", picture.shape))
-        turn, saturation, value = shift_terms(shift)
-        if picture.size < 3 * _SMALL:
-            table = np.empty((1, 256, 3), np.uint8)
-            table[0, :, 0] = (np.arange(256) + turn) % 180
-            table[0, :, 1], table[0, :, 2] = _gain_table(saturation), _gain_table(value)
-            cv2.LUT(hsv, table, hsv)
-        else:
-            *planes, wraps = self._room("planes", (4, *picture.shape[:2]))
-            cv2.split(hsv, planes)
-            np.less(planes[0], 180 - turn, out=wraps.view(np.bool_))
-            wraps *= 180
-            planes[0] -= 180 - turn
-            planes[0] += wraps
-            _scale(planes[1], saturation)
-            _scale(planes[2], value)
-            cv2.merge(planes, hsv)
-        shifted: Pixels = cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR, self._room("shifted", picture.shape))
-        return shifted
-
     def _room(self, name: str, shape: tuple[int, ...]) -> Pixels:
         size = math.prod(shape)
         if name not in self._memory or self._memory[name].size < size:
@@ -184,14 +166,25 @@ def shift_terms(shift: NDArray[np.float64]) -> tuple[int, float, float]:
     return math.floor(hue * 180) % 180, saturation + 1, value + 1
 
 
-def _gain_table(gain: float) -> NDArray[np.float64]:
-    return np.minimum(_RAMP * max(gain, 0), 255)
-
-
-def _scale(plane: Pixels, gain: float) -> None:
-    """Rounding down. OpenCV's scaling is twice as quick as its look-up, and as exact unless a product is near whole."""
-    products = _RAMP[1:] * gain
-    if gain > 0 and np.abs(products - products.round()).min() > 1e-4:
-        cv2.convertScaleAbs(plane, plane, gain, -0.5)
-    else:
-        cv2.LUT(plane, _gain_table(gain).astype(np.uint8), plane)
+def _shift(hsv: Pixels, shift: NDArray[np.float64], planes: Pixels) -> None:
+    """In place. OpenCV looks values up in a table one at a time, so in a large picture arithmetic does it quicker."""
+    turn, *gains = shift_terms(shift)
+    products = np.maximum(gains, 0)[:, None] * _RAMP
+    tables = np.empty((1, 256, 3), np.uint8)
+    tables[0, :, 0], tables[0, :, 1:] = (_RAMP + turn) % 180, np.minimum(products, 255).T
+    if planes[0].size < _SMALL:
+        cv2.LUT(hsv, tables, hsv)
+        return
+    hue, *scaled = cv2.split(hsv, list(planes))
+    wraps = hsv.reshape(planes.shape)[0]
+    np.less(hue, 180 - turn, out=wraps.view(np.bool_))
+    wraps *= 180
+    hue -= 180 - turn
+    hue += wraps
+    margins = np.abs(products - products.round())[:, 1:].min(1)
+    for channel, (plane, gain, margin) in enumerate(zip(scaled, gains, margins, strict=True), 1):
+        if margin > 1e-4:  # single precision rounds down as the table does, unless a product is nearly whole
+            cv2.convertScaleAbs(plane, plane, gain, -0.5)
+        else:
+            cv2.LUT(plane, tables[0, :, channel].copy(), plane)
+    cv2.merge([hue, *scaled], hsv)
