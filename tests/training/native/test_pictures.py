@@ -16,6 +16,11 @@ def test_a_picture_is_padded_stretched_or_kept_in_shape(tmp_path):
     assert read_picture(file, 32, "pad").all(axis=(1, 2)).tolist() == [False] * 8 + [True] * 16 + [False] * 8
 
 
+def test_sixteen_bits_are_scaled_and_not_clipped(tmp_path):
+    Image.fromarray(np.full((40, 40), 100 * 256, np.uint16)).save(file := tmp_path / "deep.png")
+    assert (read_picture(file, 32, "pad") == 100).all()
+
+
 def test_turned_pictures_outlines_and_empty_pictures_are_read_in_ultralytics_order(tmp_path):
     for folder in ("images", "labels"):
         (tmp_path / folder / "val").mkdir(parents=True)

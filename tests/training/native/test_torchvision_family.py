@@ -62,7 +62,9 @@ def test_map_is_cocos(seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_detector_learns_and_its_export_scores_as_coco_does(boxes, tmp_path, kind):
     model = f"torchvision:{kind}_tiny"
-    setup = boxes.resolve(model, imgsz=64, epochs=8, train={"batch": 4, "anchors": "clustered"})
+    setup = boxes.resolve(
+        model, imgsz=64, epochs=16 if kind == "retinanet" else 8, train={"batch": 4, "anchors": "clustered"}
+    )
     trained, trainer = boxes.train(model, setup), boxes.open(model, setup)
     scored = trainer.score(trained.weights, "val", 5)
     assert scored.objective == pytest.approx(max(epoch.objective for epoch in trained.epochs), abs=1e-5)
@@ -145,7 +147,11 @@ def test_the_usual_models_start_from_torchvisions_weights_and_load_in_torchvisio
     learner = torchvision_family._start(describe, setup.fixed | {"imgsz": 64}, pictures, torch.device("cpu"))
     learner.set_training()
     picture = torch.rand(1, 3, 64, 64)
-    assert torch.allclose(learner.network.backbone(picture)["0"], stock.backbone(picture)["0"], rtol=1e-3, atol=1e-4)
+    ours, theirs = (
+        each.backbone.features(picture) if kind == "ssd" else each.backbone(picture)["0"]  # stock SSD needs 300 px
+        for each in (learner.network, stock)
+    )
+    assert torch.allclose(ours, theirs, rtol=1e-3, atol=1e-4)
     learner.loss(*next(learner.batches([[0, 1]], Augmentation(), 0))).backward()
     get_model(name, weights=None, weights_backbone=None, num_classes=4).load_state_dict(learner.network.state_dict())
 

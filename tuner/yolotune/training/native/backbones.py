@@ -1,5 +1,6 @@
 """timm's models as backbones: their names, their published weights and their normalisation."""
 
+import logging
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,8 @@ from huggingface_hub import hf_hub_download
 from yolotune.domain.errors import InputError, suggest
 from yolotune.training.native.networks import Description, timm_backbone
 from yolotune.training.pretrained import pretrained_file
+
+logging.getLogger("timm").setLevel(logging.ERROR)  # it warns of the weights of each head that we leave out
 
 
 @dataclass(frozen=True)

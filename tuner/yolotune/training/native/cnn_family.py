@@ -16,7 +16,7 @@ from yolotune.training.native.classification import Classifier, describe_classif
 from yolotune.training.native.learner import Learner, Settings
 from yolotune.training.native.networks import build
 from yolotune.training.native.pictures import Pictures
-from yolotune.training.native.resolution import CLASSIFIER, export, resolve_native, schedule_space
+from yolotune.training.native.resolution import CLASSIFIER, Dimensions, export, resolve_native, schedule_space
 from yolotune.training.native.trainer import NativeTrainer
 
 __all__ = ["export", "open_trainer", "resolve"]
@@ -25,7 +25,8 @@ _ARCHITECTURE: Config = {"layers": 4, "kernels": 16, "kernel_size": 3, "activati
 
 
 def resolve(job: Job, model: str, data: Path, dataset: Dataset) -> Setup:
-    space = schedule_space(job, Range(low=2e-4, high=2e-2, log=True)) | {
+    space: Dimensions = {
+        **schedule_space(job, Range(low=2e-4, high=2e-2, log=True)),
         "batch": Choice(choices=[8, 16, 32]),
         "dropout": Range(low=0, high=0.5),
         "layers": Range(low=2, high=6, integer=True),

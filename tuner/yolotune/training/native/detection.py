@@ -81,7 +81,7 @@ def _once(forward: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def overlaps(true: Array, predicted: Array) -> Array:
-    return np.nan_to_num(box_iou(torch.from_numpy(true), torch.from_numpy(predicted)).numpy())
+    return np.asarray(box_iou(torch.from_numpy(true), torch.from_numpy(predicted)).nan_to_num())
 
 
 def predictions_of(

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,13 @@ from yolotune.settings import Settings
 from yolotune.training.matches import Array
 
 _SHARE_OF_CACHE = 0.1
+_CODE = [version(name) for name in ("yolotune", "timm", "torch", "pillow")]
 
 
 def shared_features(key: str, compute: Callable[[], Array]) -> Array:
-    """`key` names all that they depend on. They are mapped from a file, so they take none of the worker's memory."""
+    """`key` names all that they depend on, but for the code. They are mapped from a file, and not held in memory."""
     settings = Settings()
-    name = hashlib.sha256(key.encode()).hexdigest()[:32]
+    name = hashlib.sha256(f"{_CODE} {key}".encode()).hexdigest()[:32]
     path = settings.cache / "features" / f"{name}.npy"
     with suppress(FileNotFoundError):
         return _read(path)

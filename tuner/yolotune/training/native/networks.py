@@ -47,7 +47,10 @@ def read_picture(file: str | Path, imgsz: int, fit: str) -> NDArray[np.uint8]:
     """In RGB. `fit` is stretch, within (the longer side becomes imgsz) or pad (within, on a black square)."""
     with Image.open(file) as opened:
         opened.draft("RGB", (imgsz, imgsz))
-        picture = ImageOps.exif_transpose(opened).convert("RGB")
+        picture = ImageOps.exif_transpose(opened)
+    if picture.mode.startswith("I"):  # 16 bits of grey, which convert would clip
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    picture = picture.convert("RGB")
     width, height = (
         imgsz if fit == "stretch" else max(1, round(side * imgsz / max(picture.size))) for side in picture.size
     )

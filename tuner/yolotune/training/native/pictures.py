@@ -39,7 +39,7 @@ def read_split(data: Path, dataset: Dataset, split: Split) -> list[Labelled]:
             for name in sorted(dataset.classes)
             for file in sorted((data / split / name).glob("*"))
         ]
-    files = sorted(file for file in (data.parent / "images" / split).iterdir() if file.suffix != ".npy")
+    files = sorted((data.parent / "images" / split).iterdir())
     found = [_with_boxes(file, data.parent / "labels" / split / f"{file.stem}.txt") for file in files]
     return [found[index] for index in np.argsort([each.size[1] / each.size[0] for each in found])]
 

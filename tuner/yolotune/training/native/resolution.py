@@ -21,17 +21,33 @@ from yolotune.training.protocol import Export
 Dimensions = dict[str, Range | Choice]
 
 LOOP: Config = {
-    "lrf": 1.0, "cos_lr": False, "momentum": 0.9, "weight_decay": 0.0, "warmup_epochs": 0.0, "amp": True,
-    "patience": 0, "lr_patience": 0, "lr_factor": 0.1, "loss_patience": 0,
+    "lrf": 1.0,
+    "cos_lr": False,
+    "momentum": 0.9,
+    "weight_decay": 0.0,
+    "warmup_epochs": 0.0,
+    "amp": True,
+    "patience": 0,
+    "lr_patience": 0,
+    "lr_factor": 0.1,
+    "loss_patience": 0,
     **dict.fromkeys(["degrees", "translate", "scale", "shear", "flipud", "hsv_h", "hsv_s", "hsv_v"], 0.0),
     "fliplr": 0.5,
 }
 
 CLASSIFIER: Config = {
     **LOOP,
-    "optimizer": "Adam", "lr0": 0.001, "batch": 32, "lr_patience": 10,
-    "pad": True, "head_units": 128, "dropout": 0.0,
-    "degrees": 20.0, "translate": 0.1, "scale": 0.2, "shear": 11.3,
+    "optimizer": "Adam",
+    "lr0": 0.001,
+    "batch": 32,
+    "lr_patience": 10,
+    "pad": True,
+    "head_units": 128,
+    "dropout": 0.0,
+    "degrees": 20.0,
+    "translate": 0.1,
+    "scale": 0.2,
+    "shear": 11.3,
 }
 """As in "Evaluating Transfer Learning in Deep Learning Models for Classification on a Custom Wildlife Dataset".
 

@@ -20,6 +20,7 @@ from yolotune.training.native.pictures import Pictures
 from yolotune.training.native.resolution import (
     CLASSIFIER,
     WARPS,
+    Dimensions,
     export,
     resolve_native,
     schedule_space,
@@ -41,7 +42,8 @@ def resolve(job: Job, model: str, data: Path, dataset: Dataset) -> Setup:
     lr0 = Range(low=1e-4, high=3e-2, log=True)
     if pretrained and not frozen:
         defaults["lr0"], lr0 = 0.0003, Range(low=1e-5, high=3e-3, log=True)
-    space = schedule_space(job, lr0) | {
+    space: Dimensions = {
+        **schedule_space(job, lr0),
         "batch": Choice(choices=[16, 32, 64] if frozen else [16, 32]),
         "head_units": Choice(choices=[0, 128, 512]),
         "dropout": Range(low=0, high=0.6),
@@ -58,5 +60,5 @@ def _start(name: str, settings: Settings, pictures: Pictures, device: torch.devi
     description = describe_classifier(settings, pictures) | backbone.description
     if settings["frozen"]:
         network = build(description, backbone.module)
-        return Head(network, description, pictures, device, settings["views"], f"{backbone.origin} {timm.__version__}")
+        return Head(network, description, pictures, device, settings["views"], backbone.origin)
     return Classifier(build(description, deepcopy(backbone.module)), description, pictures, device)

@@ -14,6 +14,7 @@ from yolotune.domain.setup import Setup
 from yolotune.domain.variant import Variant
 from yolotune.training.device import median_ms, open_device, outcome_of
 from yolotune.training.matches import evaluate
+from yolotune.training.memory import exempt_imports_from_collection, keep_freed_memory, return_freed_memory
 from yolotune.training.native import networks
 from yolotune.training.native.classification import Classifier
 from yolotune.training.native.detection import Detector
@@ -34,11 +35,15 @@ class NativeTrainer:
         self._device = open_device(gpu)
         self._pictures = Pictures(data, setup.dataset, threads)
         self._metrics = catalogue(setup.dataset.task, dict(enumerate(setup.dataset.classes)))
+        exempt_imports_from_collection()
+        if not gpu:
+            keep_freed_memory()
 
     def train(self, run: Run, on_epoch: Callable[[Epoch], bool]) -> Outcome:
         try:
             return outcome_of(lambda: self._segment(run).train(on_epoch))
         finally:
+            return_freed_memory()
             torch.cuda.empty_cache()  # other workers may share the GPU
 
     def score(self, weights: Path, split: Split, resamples: int) -> Evaluation:
