@@ -80,3 +80,14 @@ def test_a_cluster_that_cannot_be_joined_is_refused_at_once(launch, monkeypatch,
         monkeypatch.setenv("YOLOTUNE_RAY_ADDRESS", f"{scheme}127.0.0.1:{deaf.getsockname()[1]}")
         with pytest.raises(InputError, match=message):
             launch("data=data")
+
+
+def test_further_datasets_reach_workers_elsewhere(launch, tmp_path, monkeypatch):
+    make_dataset(tmp_path / "other", "detect", train=3, val=3, seed=1)
+    monkeypatch.setenv("YOLOTUNE_RAY_ADDRESS", "auto")
+    job = ["data=data", "recipe=factorial", "budget=200"]
+    given, _ = launch(*job, "further_data.other=other")
+    assert given.job.further_data == {"other": str(tmp_path / "other")}
+    assert given.further_keys["other"].endswith("dataset.tar") and given.further_keys["other"] != given.data_key
+    with pytest.raises(InputError, match=r"^further_data\.other: "):
+        launch(*job, "further_data.other=absent")

@@ -30,7 +30,7 @@ _DATA = {
     *(f"numpy.{core}.multiarray.scalar" for core in ("core", "_core")),
     *(f"{module}.{kind}Path" for module in ("pathlib", "pathlib._local") for kind in ("Posix", "Windows")),
     *(f"torchvision.transforms.transforms.{n}" for n in ("Compose", "Normalize", "Resize", "CenterCrop", "ToTensor")),
-    "torchvision.transforms.functional.InterpolationMode",
+    *("torchvision.transforms.functional.InterpolationMode", "torchvision.transforms.v2._geometry.Resize"),
     *("collections.OrderedDict", "builtins.set", "builtins.getattr", "_codecs.encode", "numpy.dtype"),
     *("ultralytics.utils.IterableSimpleNamespace", "ultralytics.yolo.utils.IterableSimpleNamespace"),
     # Old names that official checkpoints carry, and Ultralytics maps to new ones.

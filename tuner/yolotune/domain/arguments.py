@@ -31,8 +31,8 @@ def check_arguments(job: Job) -> Job:
     model = job.model and check_model("model", job.model)
     job = job.model_copy(update={"model": model, "space": job.space and job.space | variants})
     models = job.models or [ULTRALYTICS.example]
-    if job.model is None and ULTRALYTICS not in map(profile_of, models):
-        job = job.model_copy(update={"model": models[0]})  # the default would bring in a family that nobody asked for
+    if job.model is None and any(profile_of(model) is not ULTRALYTICS for model in models):
+        job = job.model_copy(update={"model": models[0]})  # the default is only for a job of Ultralytics' models
     elif job.model is None:
         models.append(ULTRALYTICS.example)
     check_objective(job.objective)

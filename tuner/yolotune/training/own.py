@@ -15,11 +15,11 @@ from yolotune.domain.errors import InputError
 from yolotune.domain.families.own import own_profile_of
 from yolotune.domain.families.profile import Profile
 from yolotune.domain.job import Job
-from yolotune.domain.metrics import read_objective
 from yolotune.domain.record import Config, Split, Task
 from yolotune.domain.setup import Setup
 from yolotune.domain.space import Space
 from yolotune.training.defaults import export_from_defaults, setup_from_defaults
+from yolotune.training.objective import resolve_objective
 from yolotune.training.protocol import Export, Trainer
 
 
@@ -74,8 +74,8 @@ class OwnTrainer(ABC):
 
     @classmethod
     def resolve(cls, job: Job, model: str, data: Path, dataset: Dataset) -> Setup:
-        classes, shown = dict(enumerate(dataset.classes)), dict(enumerate(dataset.val_objects))
-        objective = read_objective(job.objective or cls.metrics[0], dataset.task, classes, shown)
+        aimed = job.model_copy(update={"objective": job.objective or cls.metrics[0]})
+        objective = resolve_objective(aimed, data, dataset, dict(enumerate(dataset.classes)))
         if missing := [name for name in objective.weights if name not in cls.metrics]:
             raise InputError(f"objective: {model} does not report {missing[0]}. Give one of {', '.join(cls.metrics)}.")
         space = check_arguments(Job(data=job.data, model=model, space=dict(cls.space))).space

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from yolotune.domain.setup import Setup
 from yolotune.domain.variant import Variant
 from yolotune.training.device import Diverged, median_ms, open_device, outcome_of
 from yolotune.training.own import OwnTrainer, Trial
+from yolotune.training.probe import time_first_epoch
 from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Pace, Run
 from yolotune.training.state import State, load, save
 
@@ -96,20 +96,9 @@ class OwnLoop:
 
     def probe(self) -> Pace:
         arguments = self._setup.arguments(self._setup.baseline)
-        epochs: list[Epoch] = []
-
-        def record(epoch: Epoch) -> bool:
-            epochs.append(epoch)
-            return False
-
-        with TemporaryDirectory() as folder:
-            began = time.perf_counter()
-            outcome = self.train(Run(arguments, seed=0, stop=1, folder=Path(folder)), record)
-            seconds = time.perf_counter() - began
-        if not epochs:
-            raise JobError(f"The baseline's first epoch ended as {outcome}. Look at the trainer's defaults.")
+        start, epoch = time_first_epoch(self, arguments)
         variants = tuple(self._measured(variant, arguments) for variant in self._setup.variants)
-        return Pace(int(str(arguments.get("batch", 1))), seconds - epochs[0].seconds, epochs[0].seconds, variants)
+        return Pace(int(str(arguments.get("batch", 1))), start, epoch, variants)
 
     def _measured(self, variant: Variant, arguments: dict[str, Any]) -> Variant:
         """Latency is that of the model on a batch of one picture in three channels."""
