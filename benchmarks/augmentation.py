@@ -6,6 +6,7 @@ processor when the device augments: labels, laying out the mosaic, and one more 
 """
 
 import argparse
+import gc
 import json
 import statistics
 import tempfile
@@ -27,6 +28,7 @@ BATCH = 16
 
 
 def _cpu_seconds() -> float:
+    """Loader processes live as long as the measurement does."""
     return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
 
 
@@ -83,6 +85,7 @@ def measure(data: Path, task: str, imgsz: int, *, images: int, rounds: int, work
         elif task != "classify" and not workers:
             streams["host share"] = host_share(ours().dataset)
         rates = {name: [] for name in streams}
+        gc.collect()  # an earlier task's loader processes must not end during a turn
         for _ in range(1 + rounds):  # the first fills the mosaic's buffer
             for name, stream in streams.items():
                 seen, cpu, wall = 0, _cpu_seconds(), time.perf_counter()
@@ -98,11 +101,12 @@ def measure(data: Path, task: str, imgsz: int, *, images: int, rounds: int, work
 
 
 def show(results: dict, title: str) -> None:
-    table = Table("Task", "Loader", "Images per CPU-second", "Speed-up", title=title)
+    table = Table("Task", "Loader", "Images per CPU-second", "Speed-up", "Images per second", title=title)
     for task, rates in results.items():
         for name, rate in rates.items():
             rate["speedup"] = round(rate["per_cpu_second"] / rates["stock"]["per_cpu_second"], 2)
-            table.add_row(task, name, f"{rate['per_cpu_second']:.0f}", f"{rate['speedup']:.2f}x")
+            figures = f"{rate['per_cpu_second']:.0f}", f"{rate['speedup']:.2f}x", f"{rate['per_second']:.0f}"
+            table.add_row(task, name, *figures)
     Console(markup=False).print(table)
 
 

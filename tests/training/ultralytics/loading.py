@@ -32,8 +32,8 @@ def our_loader(pictures, task, settings, *, seed=0, batch=4, workers=0, restart_
     with contained():
         dataset = pictures.dataset("train", get_cfg(overrides={"task": task} | settings), batch, 32)
     order = build_dataloader(dataset, batch, 0, shuffle=not settings.get("rect"), device="cpu")
-    cpu = torch.device("cpu")
-    return EpochLoader(order, seed=seed, workers=workers, restart_epoch=restart_epoch, device=cpu, **options)
+    options = {"device": torch.device("cpu")} | options
+    return EpochLoader(order, seed=seed, workers=workers, restart_epoch=restart_epoch, **options)
 
 
 def stock_loader(data, task, settings, *, seed=0, batch=4):

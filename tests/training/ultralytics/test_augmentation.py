@@ -13,7 +13,7 @@ from PIL import Image
 from tests.training.ultralytics.jobs import CHECKOUT
 from tests.training.ultralytics.loading import batches, differing, open_pictures, our_loader, stock_loader
 from yolotune.data.synthetic import make_dataset
-from yolotune.training.ultralytics import outlines
+from yolotune.training.ultralytics import device_painting, outlines
 
 # isort: split
 from ultralytics.data.augment import RandomPerspective
@@ -114,3 +114,29 @@ def test_the_device_gives_stock_labels_and_pixels_within_rounding(data, task, ch
     assert errors.abs().mean() < 0.1  # OpenCV truncates most of a row, as we do, but rounds its last pixels
     assert (errors.abs() > 1).float().mean() < 0.002  # a tie that tips the hue by one step
     assert errors.abs().max() <= 12
+
+
+@pytest.mark.parametrize(("task", "kind"), [("detect", torch.uint8), ("classify", torch.float32)])
+def test_the_devices_work_stays_on_it_and_is_never_waited_for(data, task, kind):
+    """A tensor on the meta device has no values to wait for, and cannot be mixed with the host's."""
+    options = {"device": torch.device("meta"), "augment_on_device": True}
+    pictures = next(iter(our_loader(open_pictures(data(task), task), task, {"imgsz": 64}, **options)))["img"]
+    assert (pictures.device.type, pictures.shape, pictures.dtype) == ("meta", (4, 3, 64, 64), kind)
+
+
+def test_a_batch_larger_than_the_device_paints_at_once_is_the_same(data, monkeypatch):
+    whole, _ = both(data("detect"), "detect", SETTINGS["small"], epochs=1, augment_on_device=True)
+    monkeypatch.setattr(device_painting, "_CHUNK", 3)
+    chunked, _ = both(data("detect"), "detect", SETTINGS["small"], epochs=1, augment_on_device=True)
+    assert not differing(chunked, whole, but=["img"])
+    assert max((a["img"] != b["img"]).float().mean() for a, b in zip(chunked, whole, strict=True)) < 0.001
+
+
+def test_pictures_past_the_bound_and_at_several_sizes_equal_stock(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("YOLOTUNE_CACHE", str(tmp_path))
+    monkeypatch.setenv("YOLOTUNE_CACHE_GB", "0.0002")
+    pictures = open_pictures(data("detect"), "detect")
+    for imgsz in (96, 64, 96):
+        ours = batches(our_loader(pictures, "detect", {"imgsz": imgsz}), range(2))
+        assert not differing(ours, batches(stock_loader(data("detect"), "detect", {"imgsz": imgsz}), range(2)))
+    assert 0 < pictures._decoded["train", 96].kept < 14

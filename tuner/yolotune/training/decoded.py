@@ -43,8 +43,8 @@ class Decoded:
         with FileLock(folder / "lock"):
             _remove_unheld(folder)
             if not path.exists():
-                with path.open("wb") as file:
-                    self._write(file, [stat.st_size for stat in stats], _disk_room(folder), threads)
+                with path.open("wb") as new:
+                    self._write(new, [stat.st_size for stat in stats], _disk_room(folder), threads)
             with path.open("rb") as file:
                 fcntl.flock(
                     file, fcntl.LOCK_SH

@@ -72,7 +72,7 @@ class AugmentedPictures(LabelledPictures):
             if len(self.buffer) >= max(self.max_buffer_length, 2):
                 del self._held[self.buffer.pop(0)]
         copies = boxes.copy(), segments.copy("K"), None if keypoints is None else keypoints.copy()
-        return sample | {"instances": augmentation.Instances(*copies, "xyxy", normalized=False)}
+        return {**sample, "instances": augmentation.Instances(*copies, "xyxy", normalized=False)}
 
     def _read(self, index: int) -> tuple[Any, ...]:
         """Labels as corners in pixels, which is what the first transform would turn stock's into."""
