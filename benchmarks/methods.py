@@ -18,6 +18,7 @@ from statistics import fmean
 
 import yaml
 
+from benchmarks.stock import in_new_process, quiet_stock
 from yolotune.domain.errors import InputError
 from yolotune.domain.status import Status
 from yolotune.local.folder import open_job
@@ -25,7 +26,7 @@ from yolotune.local.folder import open_job
 PICTURES = {"train": 64, "val": 24, "test": 48}
 SHARED = {"confirm_seeds": 2, "resources": {"cpus": 1, "max_parallel": 1}}
 PICO = str(files("yolotune") / "training/ultralytics/pico.yaml")
-DETECT = {"model": PICO, "imgsz": 96, "epochs": 12, "budget": 16, "train": {"nbs": 8, "close_mosaic": 3}}
+DETECT = {"model": "start.pt", "imgsz": 96, "epochs": 8, "budget": 16, "train": {"nbs": 8, "close_mosaic": 2}}
 CLASSIFY = {"model": "timm:resnet18", "imgsz": 64, "epochs": 10, "budget": 14, "objective": "top1"}
 FROZEN = ["timm:densenet121", "timm:resnet18", "timm:vgg16"]
 CONTESTANTS = {"model": [*FROZEN, "cnn:plain", "yolov8n-cls.yaml"]}
@@ -36,7 +37,7 @@ JOBS = {
     "genetic": ("detect", DETECT | {"recipe": "genetic"}),
     "factorial": ("detect", DETECT | {"recipe": "factorial"}),
     "asha-bo-harmonic": ("detect", DETECT | {"objective": "harmonic"}),
-    "de-mfo-bo": ("detect", DETECT | {"recipe": "de-mfo-bo", "options": {"short_epochs": 3}}),
+    "de-mfo-bo": ("detect", DETECT | {"recipe": "de-mfo-bo", "options": {"short_epochs": 2}}),
     "asha-bo-classify": ("classify", CLASSIFY | {"train": {"views": 1}}),
     "compare-models": (
         "classify",
@@ -52,11 +53,34 @@ def sliced(data: Path, folder: Path) -> Path:
         for split, count in PICTURES.items():
             pictures = sorted((data / "images" / split).iterdir())
             for picture in (pictures[step * len(pictures) // count] for step in range(count)):
-                for file in (picture, data / "labels" / split / f"{picture.stem}.txt"):
-                    (folder / file.parent.relative_to(data)).mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, folder / file.relative_to(data))
+                copy_labelled(picture, data, folder)
         shutil.copyfile(data / "data.yaml", folder / "data.yaml")
     return folder
+
+
+def pretrain(data: Path, out: Path) -> None:
+    """On the training pictures that the slice leaves out. From scratch, trainings as short as these all score 0."""
+    quiet_stock(out / "stock")
+    from ultralytics import YOLO
+
+    used = {picture.name for picture in (out / "slice/images/train").iterdir()}
+    for picture in (data / "images/train").iterdir():
+        if picture.name not in used:
+            copy_labelled(picture, data, out / "rest")
+    names = yaml.safe_load((data / "data.yaml").read_bytes())["names"]
+    (out / "rest/data.yaml").write_text(
+        yaml.safe_dump({"train": "images/train", "val": "images/train", "names": names})
+    )
+    settings = {"imgsz": 96, "epochs": 8, "batch": 8, "nbs": 8, "optimizer": "AdamW", "lr0": 0.005, "cache": "ram"}
+    quietly = {"val": False, "plots": False, "workers": 0, "device": "cpu", "amp": False, "exist_ok": True}
+    YOLO(PICO).train(data=out / "rest/data.yaml", project=out, name="stock", **settings, **quietly)
+    shutil.copyfile(out / "stock/weights/last.pt", out / "start.pt")
+
+
+def copy_labelled(picture: Path, data: Path, folder: Path) -> None:
+    for file in (picture, data / "labels" / picture.parent.name / f"{picture.stem}.txt"):
+        (folder / file.parent.relative_to(data)).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / file.relative_to(data))
 
 
 def run(job: dict, out: Path, kill: bool) -> None:
@@ -90,6 +114,8 @@ def main() -> None:
     arguments = parser.parse_args()
     out = arguments.out.absolute()
     data = {"detect": sliced(arguments.detect, out / "slice"), "classify": arguments.classify.absolute()}
+    if not (out / "start.pt").exists():
+        in_new_process(pretrain, arguments.detect, out)
     results = {}
     print(f"{'':18}{'trials':>7}{'trainings':>10}{'baseline':>10}{'tuned':>7}  {'95% interval':18}verdict")
     for name in arguments.only:
