@@ -13,6 +13,9 @@ import torch
 from tests.training.opened import Opened
 from yolotune.data.synthetic import make_dataset
 from yolotune.domain.errors import InputError
+from yolotune.domain.families import settings_of
+from yolotune.domain.history import History
+from yolotune.engine.creation import check_unchanged
 
 YOLOTUNE = Path(sys.executable).with_name("yolotune")
 
@@ -56,3 +59,11 @@ def test_it_is_paused_confirmed_and_exported_with_the_command_that_repeats_it(ow
 def test_what_it_does_not_have_is_refused(own_trainer, data, job, message):
     with pytest.raises(InputError, match=message):
         Opened(**{"data": data, "model": own_trainer} | job)
+
+
+def test_a_driver_that_continues_a_job_knows_its_settings_as_the_first_did(own_trainer, data, monkeypatch):
+    job = Opened(data=data, model=own_trainer)
+    monkeypatch.delitem(sys.modules, "perceptron")
+    assert not settings_of(own_trainer)
+    check_unchanged(job.created.asked or job.job, History(job.created), job.inputs)
+    assert "hidden" in settings_of(own_trainer)

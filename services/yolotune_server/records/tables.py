@@ -95,8 +95,8 @@ class JobRecord(Record):
     @property
     def uncopied(self) -> dict[str | None, str]:
         """The s3:// addresses that are yet to be copied. None is the name of the job's own dataset."""
-        further = {name: address for name, address in self.job.further_data.items() if name not in self.further}
-        return {**({} if self.dataset else {None: self.job.data}), **further}
+        own: dict[str | None, str] = {} if self.dataset else {None: self.job.data}
+        return own | {name: address for name, address in self.job.further_data.items() if name not in self.further}
 
     def with_copy(self, name: str | None, upload_id: str) -> "JobRecord":
         return self.model_copy(update={"further": self.further | {name: upload_id}} if name else {"dataset": upload_id})

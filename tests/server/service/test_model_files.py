@@ -106,3 +106,9 @@ def test_code_in_a_model_yaml_is_refused(tmp_path, change, cause):
     path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | change))
     with pytest.raises(InputError, match=cause):
         check_model_file(path, path.name)
+
+
+def test_a_deeply_nested_model_yaml_is_refused_before_it_is_read_through(tmp_path):
+    (tmp_path / "deep.yaml").write_text("[" * 99_000)
+    with pytest.raises(InputError, match="nested deeper"):
+        check_model_file(tmp_path / "deep.yaml", "deep.yaml")

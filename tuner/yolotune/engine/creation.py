@@ -60,6 +60,8 @@ def current_job(asked: Job, created: JobCreated) -> Job:
 def check_unchanged(asked: Job, history: History, inputs: Inputs) -> None:
     history.check_same_job(asked)
     created, setup = history.created, history.setup
+    for model in history.job.models:
+        load_family(model)  # a recipe asks for a user's trainer's settings, and must get the same answer again
     models = inputs.models(current_job(asked, created), task := setup.dataset.task)
     if models.identity(models.own) != (created.model_digest, created.model_name):
         raise history.different_job(f"its model was another file than {models.own}")

@@ -88,7 +88,7 @@ class Mixed:
         if origin not in self._open and len(self._open) == _MOST_OPEN:
             del self._open[next(iter(self._open))]
             gc.collect()
-        self._open[origin] = self._open.pop(origin, None) or self._open_one(origin)
+        self._open[origin] = self._open.pop(origin) if origin in self._open else self._open_one(origin)
         return self._open[origin]
 
     @contextmanager

@@ -121,6 +121,7 @@ class OwnLoop:
 
     def _build(self, trial: Trial, seed: int) -> OwnTrainer:
         torch.set_num_threads(self._threads)
+        torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
         _seed(seed, 0)
         return self._kind(trial)
 
