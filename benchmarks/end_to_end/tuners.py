@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -83,9 +82,9 @@ PEERS = {"model.tune": _model_tune, "model.tune-ray": _model_tune_ray}
 
 def run_peer(name: str, problem: Problem, seed: int, iterations: int) -> dict:
     with tempfile.TemporaryDirectory(prefix="peer-") as folder:
-        began, cpu = time.perf_counter(), _cpu_seconds()
+        began = time.perf_counter()
         found = in_new_process(PEERS[name], problem, seed, iterations, Path(folder))
-        return found | {"seconds": time.perf_counter() - began, "cpu_seconds": _cpu_seconds() - cpu}
+        return found | {"seconds": time.perf_counter() - began}
 
 
 def run_ours(problem: Problem, seed: int, budget: float) -> dict:
@@ -127,8 +126,3 @@ def _retrain(problem: Problem, settings: dict, seeds: list[int], folder: Path) -
         model.train(**settings | problem.arguments | {"seed": seed, "plots": False, "project": str(folder)})
         scores.append(float(model.val(data=problem.data, split="test", plots=False, project=str(folder)).fitness))
     return scores
-
-
-def _cpu_seconds() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime

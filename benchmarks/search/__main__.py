@@ -12,7 +12,7 @@ from rich.table import Table
 
 from benchmarks.search.figures import OURS, REFERENCE, Regrets, plot, summarise
 from benchmarks.search.ours import run_ours
-from benchmarks.search.peers import PEERS, remembered_peer
+from benchmarks.search.peers import PEERS, RUNNERS_UP, remembered_peer
 from benchmarks.search.table import Task, held_out, read_tasks
 from yolotune.settings import Settings
 
@@ -23,10 +23,10 @@ def _arguments() -> argparse.Namespace:
     add("--curves", type=Path, nargs="+", required=True, help="parquet files")
     add("--seeds", type=int, default=10)
     add("--our-seeds", type=int, help="if not the same; each of our budgets is a run of its own")
-    add("--slow-seeds", type=int, default=1, help="at most this many for research, which is by far the slowest")
+    add("--slow-seeds", type=int, default=3, help="at most this many for research, which is by far the slowest")
     add("--budgets", type=float, nargs="+", default=[1, 1.5, 2.5, 4, 5, 7, 10, REFERENCE])
     add("--workers", type=int, default=1, help="simulated")
-    add("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    add("--peers", nargs="*", choices=PEERS | RUNNERS_UP, default=list(PEERS))
     add("--held-out", action="store_true", help="only the tasks on which no design was chosen")
     add("--job", type=json.loads, default={}, help='changes to our job, as in \'{"options": {"eta": 4}}\'')
     add("--processes", type=int, default=os.cpu_count())

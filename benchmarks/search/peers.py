@@ -10,6 +10,7 @@ import logging
 import tempfile
 import warnings
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -117,14 +118,14 @@ def _dehb(task: Task, seed: int):
     return trial
 
 
-def _research(task: Task, seed: int):
-    """Syne Tune's ASHA with conformal quantile regression (Salinas et al. 2023)."""
+def _syne_tune(method: str, task: Task, seed: int):
     from syne_tune.backend.trial_status import Trial
     from syne_tune.config_space import uniform
-    from syne_tune.optimizer.baselines import ASHACQR
+    from syne_tune.optimizer import baselines
 
     np.random.seed(seed)
-    scheduler = ASHACQR({axis: uniform(0, 1) for axis in task.axes}, "loss", "epoch", task.epochs, random_seed=seed)
+    space = {axis: uniform(0, 1) for axis in task.axes}
+    scheduler = getattr(baselines, method)(space, metric="loss", time_attr="epoch", max_t=task.epochs, random_seed=seed)
 
     def trial(number):
         handle = Trial(number, scheduler.suggest().config, datetime.now())
@@ -143,15 +144,17 @@ PEERS = {
     "optuna-hyperband": _optuna_hyperband,
     "optuna-gp": _optuna_gp,
     "dehb": _dehb,
-    "research": _research,
+    "research": partial(_syne_tune, "ASHACQR"),  # conformal quantile regression (Salinas et al. 2023)
 }
+RUNNERS_UP = {"syne-bohb": partial(_syne_tune, "BOHB"), "syne-asha-bore": partial(_syne_tune, "ASHABORE")}
+"""Syne Tune's other model-based multi-fidelity methods, to check that `research` is its best."""
 
 
 def run_peer(name: str, task: Task, seed: int, budget: float, workers: int) -> list[float]:
     """The regret after each epoch spent. The workers take an epoch each in turn."""
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
-    start, lookup, numbers = PEERS[name](task, seed), Lookup(task), itertools.count()
+    start, lookup, numbers = (PEERS | RUNNERS_UP)[name](task, seed), Lookup(task), itertools.count()
     rows: dict[tuple, int] = {}
     paid = np.zeros(len(task.points), dtype=int)
 

@@ -7,12 +7,14 @@ finetune.parquet is this recording, made with pico.yaml from Roboflow's Chess Pi
 import argparse
 import json
 import math
+import tempfile
 from pathlib import Path
 
 import pandas as pd
 from scipy.stats import qmc
 
 from yolotune.data.prepare import prepare
+from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.job import Job
 from yolotune.training.protocol import WEIGHTS, Run
 from yolotune.training.ultralytics import family
@@ -51,9 +53,9 @@ def _pretrain(model: Path, data: str, work: Path) -> Path:
     return work / WEIGHTS
 
 
-def _slice(data: str, work: Path):
-    described = _prepare(data, work).export(work / "slice")
-    for split, count in PICTURES.items():
+def _slice(data: str, work: Path, share: float):
+    described = _prepare(data, work).export(work / f"slice-{share:g}")
+    for split, count in (PICTURES | {"train": round(share * PICTURES["train"])}).items():
         pictures = sorted((described.parent / "images" / split).iterdir())
         for picture in set(pictures) - set(pictures[:: max(1, len(pictures) // count)][:count]):
             picture.unlink()
@@ -61,33 +63,40 @@ def _slice(data: str, work: Path):
     return _prepare(described, work)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def options() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser()
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--pretrain-on", required=True)
     parser.add_argument("--tune-on", required=True)
     parser.add_argument("--work", type=Path, required=True, help="a scratch folder; the same command continues")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("finetune.parquet"))
+    parser.add_argument("--table", type=Path, default=Path(__file__).with_name("finetune.parquet"))
     parser.add_argument("--configs", type=int, default=160)
-    given = parser.parse_args()
+    return parser
+
+
+def record(given: argparse.Namespace, stop: int = EPOCHS, fidelity: Fidelity = FULL, share: float = 1) -> pd.DataFrame:
+    """Up to epoch `stop`, on this share of the training pictures."""
     weights = _pretrain(given.model, given.pretrain_on, given.work)
     train = {"batch": 8, "nbs": 8, "close_mosaic": 2}
-    setup, trainer = _open(weights, _slice(given.tune_on, given.work), epochs=EPOCHS, imgsz=IMGSZ, train=train)
+    setup, trainer = _open(weights, _slice(given.tune_on, given.work, share), epochs=EPOCHS, imgsz=IMGSZ, train=train)
     backbone = max(setup.space.dimensions["freeze"].choices)
     rows = []
     points = qmc.Sobol(len(AXES), seed=0).random_base2(math.ceil(math.log2(given.configs)))[: given.configs]
     for number, units in enumerate(points.tolist()):
         point = dict(zip(AXES, units, strict=True))
-        settings, saved = settings_at(point, backbone), given.work / f"{number}.json"
+        settings = settings_at(point, backbone)
+        saved = given.work / f"{number}-{stop}-{fidelity.schedule}-{fidelity.imgsz}-{share:g}.json"
         if not saved.is_file():
             curve: list[float] = []
-            run = Run(setup.arguments(settings), 0, EPOCHS, given.work / "trial")
-            trainer.train(run, lambda epoch, curve=curve: not curve.append(epoch.objective))
-            saved.write_text(json.dumps(curve + [math.nan] * (EPOCHS - len(curve))))
+            with tempfile.TemporaryDirectory() as folder:
+                run = Run(setup.arguments(settings), 0, stop, Path(folder), fidelity=fidelity)
+                trainer.train(run, lambda epoch, curve=curve: not curve.append(epoch.objective))
+            saved.write_text(json.dumps(curve + [math.nan] * (stop - len(curve))))
         described = {"task": "finetune", "config_id": number, **{f"x_{name}": point[name] for name in AXES}} | settings
         rows += [described | {"epoch": n, "value": value} for n, value in enumerate(json.loads(saved.read_text()), 1)]
-    pd.DataFrame(rows).to_parquet(given.out, compression="zstd")
+    return pd.DataFrame(rows)
 
 
 if __name__ == "__main__":
-    main()
+    arguments = options().parse_args()
+    record(arguments).to_parquet(arguments.table, compression="zstd")

@@ -23,6 +23,8 @@ from yolotune.search.stages import Decision
 
 _WITNESSES = 4
 """How many trials must tie on the first rung before it moves."""
+_NARROW = 200
+"""A wider rung is ranked less and less often while it fills, which keeps down the cost of a decision."""
 _STEEPNESS = 0.75
 """Epochs grow by eta to this power as trials thin by eta, which leaves more of the allowance to the first rung."""
 _FRONT = 4
@@ -72,11 +74,13 @@ class Ladder:
     def plan(self) -> list[PlanRow]:
         return self._rungs(self.first)
 
-    def decide(self, history: History, left: int) -> Decision | None:
+    def decide(self, history: History, left: float) -> Decision | None:
         trials = history.by_stage[self.name]
         rungs = self._rungs(self._first_cut(trials))
         if not rungs:
             return None
+        if len(trials) % (1 + len(trials) // _NARROW) and (decision := self._fill(history, rungs, left)):
+            return decision
         ranks = [trials]
         for rung in rungs[:-1]:
             ranks.append(standings(sorted(ranks[-1], key=attrgetter("number")), rung.stop, self.pareto))
@@ -88,7 +92,7 @@ class Ladder:
 
     def _first_cut(self, trials: list[Trial]) -> int:
         """Later than planned, for as long as the scores there cannot tell survivors from the worst."""
-        epoch = self.first
+        epoch, trials = self.first, trials[:_NARROW]
         while epoch < min(self.epochs, self.allowance):
             levels = sorted((level(trial, epoch) for trial in trials if trial.has_reached(epoch)), reverse=True)
             if len(levels) < _WITNESSES or levels[math.ceil(len(levels) / self.eta) - 1] > levels[-1]:
@@ -103,18 +107,18 @@ class Ladder:
                 return TrialsCut(trials=[trial.number for trial in cut])
         return None
 
-    def _fill(self, history: History, rungs: list[PlanRow], left: int) -> Decision | None:
+    def _fill(self, history: History, rungs: list[PlanRow], left: float) -> Decision | None:
         first, trials = rungs[0], history.by_stage[self.name]
         for trial in _paused_below(trials, first.stop):
             if first.stop - trial.epochs <= left:
                 return TrialPromoted(trial=trial.number, target=first.stop)
         # Counted in epochs, so that a trial which fails early makes room for another.
-        used = sum(min(trial.committed, first.stop) for trial in trials)
+        used = sum(first.stop if len(t.curve) >= first.stop else min(t.committed, first.stop) for t in trials)
         if used + first.stop <= first.epochs and first.stop <= left:
             return propose(history, self.name, self.sampler, first.stop)
         return None
 
-    def _promote(self, trials: list[Trial], steps: list[_Step], left: int) -> Decision | None:
+    def _promote(self, trials: list[Trial], steps: list[_Step], left: float) -> Decision | None:
         for rung, above, ranked in steps:
             if any(trial.is_pending and trial.epochs < rung.stop for trial in trials):
                 survivors = ranked[: above.trials * len(ranked) // max(rung.trials, len(ranked) + 1)]

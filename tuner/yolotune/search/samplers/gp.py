@@ -24,8 +24,6 @@ _BUMPS = 9
 """A setting's effect is a sum of this many bell curves along its range."""
 _REACH = 0.18
 """The joint effect's length scale, as a share of the cube's diagonal."""
-_PRIOR_TRIALS = 1.0
-"""With n trials scored, the priors' density is raised to this over n."""
 _CANDIDATES = 50
 _MOST_OBSERVATIONS = 200
 """The cost is cubic in this."""
@@ -39,8 +37,7 @@ class GaussianProcess:
 
         def worth(points: Points) -> Points:
             settled = settle(space, points)
-            fading = _PRIOR_TRIALS / len(evidence.scored)
-            return expected_gain(settled) * np.exp(fading * _log_prior(space, settled, priors))
+            return expected_gain(settled) * np.exp(_fading(len(evidence.scored)) * _log_prior(space, settled, priors))
 
         uniform = rng.random((_CANDIDATES, len(space.dimensions)))
         points = np.vstack(
@@ -50,6 +47,11 @@ class GaussianProcess:
         closer = around(space, points[np.argsort(-worths)[:4]], _CANDIDATES, 0.75 * SPREAD, rng)
         points, worths = np.vstack([points, closer]), np.append(worths, worth(closer))
         return (space.decode(points[index].tolist()) for index in np.argsort(-worths, kind="stable"))
+
+
+def _fading(trials: int) -> float:
+    """The power to which the priors' density is raised."""
+    return 1 / trials
 
 
 def _observations(evidence: Evidence) -> tuple[list[Config], Points]:
