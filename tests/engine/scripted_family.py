@@ -49,7 +49,8 @@ def export(setup, config, *, model, data):
 
 
 def open_trainer(setup, model, data, *, gpu, threads):
-    trainer = Scripted(setup.epochs, **json.loads(Path(model.removeprefix("scripted:")).read_text()))
+    script = Path(os.environ.get("SCRIPTS", ""), model.removeprefix("scripted:"))  # the service takes no paths
+    trainer = Scripted(setup.epochs, **json.loads(script.read_text()))
     Path(trainer.marks, f"gpu-{_gpus()[0]}.{os.getpid()}").touch()
     return trainer
 

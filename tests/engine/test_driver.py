@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from tests.engine.scripted_family import INSTALLED
-from tests.processes import wait_for
+from tests.server.replica import until
 from yolotune.data.synthetic import make_dataset
 from yolotune.domain.events import SegmentFinished, SegmentLost
 from yolotune.domain.job import Job
@@ -34,7 +34,7 @@ FREE_GPUS = "import sys, ray; ray.init(sys.argv[1]); print(ray.available_resourc
 @pytest.fixture(scope="module")
 def cluster():
     home = Path(tempfile.mkdtemp(dir="/tmp"))
-    environment = os.environ | embedded_environment(home) | {"PYTHONPATH": os.pathsep.join([*sys.path, str(INSTALLED)])}
+    environment = os.environ | embedded_environment(home) | {"PYTHONPATH": os.pathsep.join([str(INSTALLED), *sys.path])}
     environment |= {"FAKE_GPUS": "24,8", "RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
     environment.pop("CUDA_VISIBLE_DEVICES", None)
     command = [sys.executable, "-c", HEAD, home]
@@ -115,10 +115,10 @@ def test_failed_trials_are_recorded_as_what_they_were_and_the_search_goes_on(job
 
 def test_whole_gpus_are_packed_by_their_size_and_given_up_whole(job):
     job.start(seconds=0.3, epochs=1000, budget=60, recipe="random")
-    wait_for(lambda: len(job.running) == 3 + 2)
+    until(lambda: len(job.running) == 3 + 2)
     assert (job.status.held, job.status.placement.gpus) == (2, 1)
     job.stored.write(Control(workers=1))
-    wait_for(lambda: job.status.held == 1 and len(job.running) == 3)
+    until(lambda: job.status.held == 1 and len(job.running) == 3)
     assert job.free_gpus() == 1
     job.stored.write(Control(stop=True))
     assert job.finish().state == "stopped" and not job.events(SegmentLost)
@@ -135,8 +135,8 @@ def test_a_trial_short_of_memory_among_neighbours_is_run_again_alone(job, resour
     faults = {str(number / 100): "needs a whole GPU" for number in range(10, 70, 2)}
     space = {"lr0": {"choices": [number / 100 for number in range(10, 70)]}}
     job.start(faults, seconds=0.3, epochs=4, budget=60, recipe="random", space=space, resources=resources)
-    lost = wait_for(lambda: job.history and job.events(SegmentLost))[0]
-    wait_for(lambda: job.history.trials[lost.trial].state == "completed")
+    lost = until(lambda: job.history and job.events(SegmentLost))[0]
+    until(lambda: job.history.trials[lost.trial].state == "completed")
     job.stored.write(Control(stop=True))
     assert job.finish().state == "stopped"
     history = job.history
@@ -167,14 +167,14 @@ def test_more_gpus_than_any_node_has_is_bad_input(job):
 
 def test_a_shrinking_share_frees_gpus_and_loses_no_epoch(job):
     job.start(seconds=0.2, epochs=1000, recipe="random")
-    wait_for(lambda: len(job.running) == 2)
+    until(lambda: len(job.running) == 2)
     job.stored.write(Control(workers=1))
-    wait_for(lambda: job.free_gpus() == 1)
+    until(lambda: job.free_gpus() == 1)
     job.stored.write(Control(workers=0))
-    wait_for(lambda: job.free_gpus() == 2)
+    until(lambda: job.free_gpus() == 2)
     spent = job.history.spent
     job.stored.write(Control())
-    wait_for(lambda: len(job.running) == 2 and job.status.progress.spent_epochs > spent + 2)
+    until(lambda: len(job.running) == 2 and job.status.progress.spent_epochs > spent + 2)
     job.stored.write(Control(stop=True))
     assert job.finish().state == "stopped"
     assert job.history.spent > spent > 0 and not job.events(SegmentLost)
@@ -184,7 +184,7 @@ def test_a_shrinking_share_frees_gpus_and_loses_no_epoch(job):
 
 def test_a_driver_presumed_dead_gives_way_to_its_successor(job):
     job.start(seconds=0.05, resources={"max_parallel": 1, "cpus": 1})
-    wait_for(lambda: job.running)
+    until(lambda: job.running)
     sleeper = psutil.Process(job.processes[0].pid)
     sleeper.suspend()
     assert job.again().finish().state == "succeeded"

@@ -1,15 +1,20 @@
 """The contract that every store keeps, and what the S3 store does when its server misbehaves."""
 
+import errno
+import os
 import random
 import socket
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import boto3
 import pytest
 
-from tests.s3 import running_s3
+from tests.faults.proxy import Proxy
+from tests.s3 import BUCKET, running_s3
 from yolotune.domain.errors import InputError
 from yolotune.store.address import check_store, open_store
 from yolotune.store.folder import FolderStore
@@ -172,6 +177,61 @@ def test_a_broken_download_goes_on_where_it_stopped(s3, store_with_a_cut, tmp_pa
     open_store(address).write("key", data)
     store_with_a_cut(address, allowed=3 * 2**20).download("key", tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == data
+
+
+@pytest.fixture
+def proxy(s3, monkeypatch):
+    proxy = Proxy(s3.port)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+    yield proxy
+    proxy.close()
+
+
+def test_an_upload_in_parts_whose_completion_is_not_answered_succeeds(s3, proxy, tmp_path):
+    (tmp_path / "large").write_bytes(data := bytes(17 * 2**20))
+    store = open_store(s3.new_address())
+    proxy.mistreat("^POST .*uploadId", "mute", 1)
+    store.upload("key", tmp_path / "large")
+    assert proxy.left("^POST .*uploadId") == 0 and store.read("key") == data
+
+
+def test_patience_begins_with_the_first_failure(s3, proxy, monkeypatch):
+    store, clock = open_store(s3.new_address(), patience=100), time.monotonic
+    proxy.mistreat("^PUT", "refuse", 3)  # all of botocore's own tries
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 1000 * (proxy.left("^PUT") == 0))
+    store.write("key", b"slow")
+    assert store.read("key") == b"slow"
+
+
+def test_a_sweep_aborts_the_unfinished_uploads_of_one_folder(s3):
+    store, client = open_store(s3.new_address()), boto3.Session().client("s3")
+    prefix = store.address.rpartition("/")[2]
+    for key in ("jobs/1/a", "jobs/10/a"):
+        client.create_multipart_upload(Bucket=BUCKET, Key=f"{prefix}/{key}")
+    store.sweep("jobs/1")
+    left = client.list_multipart_uploads(Bucket=BUCKET, Prefix=prefix)["Uploads"]
+    assert [upload["Key"] for upload in left] == [f"{prefix}/jobs/10/a"]
+
+
+def test_a_sweep_removes_a_killed_writers_file_and_spares_a_living_ones(tmp_path, monkeypatch):
+    store = FolderStore(tmp_path)
+    (tmp_path / "job").mkdir()
+    (tmp_path / "job/killed.unfinished").write_bytes(b"half")
+    monkeypatch.setattr(os, "fsync", lambda _: store.sweep("job"))
+    store.write("job/key", b"whole")
+    assert [path.name for path in (tmp_path / "job").iterdir()] == ["key"]
+
+
+def test_a_full_disk_is_named_and_nothing_is_lost(tmp_path, monkeypatch):
+    def no_space(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    store = FolderStore(tmp_path)
+    store.write("key", b"old")
+    monkeypatch.setattr(os, "fsync", no_space)
+    with pytest.raises(StoreError, match=r"No space left on device\. Free some"):
+        store.write("key", b"new")
+    assert store.read("key") == b"old" and len(list(tmp_path.iterdir())) == 1
 
 
 def test_calls_outlast_a_restart_of_the_server(s3):

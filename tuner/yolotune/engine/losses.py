@@ -54,6 +54,8 @@ class Losses:
         """`last` is None if the segment never began, which is no fault of the trial's."""
         if last is None:  # a dead node's idle workers are found out one by one
             self._false_starts += 1
+            if loss.kind == "hang":  # workers may just be slow to start here
+                self._least *= _AFTER_A_HANG
             return "retry" if self._false_starts < TRIES + 2 * workers else "fail"
         losses = self._of_trial[trial]
         losses.append((loss, last))

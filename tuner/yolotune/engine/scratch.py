@@ -1,4 +1,4 @@
-"""A worker's temporary folder, which goes however the worker ends."""
+"""The temporary folder of a worker or a driver, which goes however its process ends."""
 
 import os
 import subprocess
@@ -6,14 +6,14 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-# It waits in the background and in a session of its own, since Ray ends a worker's children and its process group.
+# It waits in the background and in a session of its own, since Ray ends a process's children and its process group.
 _REMOVE_AT_END_OF_INPUT = 'exec 3<&0; (read _ <&3; rm -rf "$0" || { sleep 2; rm -rf "$0"; }) &'
 
 
 @cache
 def claim_scratch() -> Path:
     """Also makes it the place of this process's other temporary files."""
-    folder = tempfile.mkdtemp(prefix="yolotune-worker-")
+    folder = tempfile.mkdtemp(prefix="yolotune-")
     watched, _held_until_we_end = os.pipe()
     command = ["/bin/sh", "-c", _REMOVE_AT_END_OF_INPUT, folder]
     quiet = subprocess.DEVNULL

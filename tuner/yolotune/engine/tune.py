@@ -20,6 +20,7 @@ from yolotune.engine.losses import Loss
 from yolotune.engine.mailbox import start_mailbox
 from yolotune.engine.orders import Reply
 from yolotune.engine.reservations import Seat
+from yolotune.engine.scratch import claim_scratch
 from yolotune.engine.segment import Segment
 from yolotune.engine.session import Session
 from yolotune.store.journal import SupersededError
@@ -162,7 +163,7 @@ def _run_segments(dispatcher: Dispatcher, context: Context, mailbox: Any) -> Non
     """Returns, with every worker released, when nothing is running and the dispatcher has nothing to hand out."""
     os.environ.update(_TUNE_SETTINGS)
     pool = _WarmPool(dispatcher)
-    with tempfile.TemporaryDirectory(prefix="yolotune-tune-") as folder, suppress(_NothingToRunError):
+    with tempfile.TemporaryDirectory(dir=claim_scratch()) as folder, suppress(_NothingToRunError):
         tune.run(
             tune.with_parameters(Segment, context=context, mailbox=mailbox),
             name=f"yolotune-{context.job_id}",
