@@ -125,4 +125,7 @@ def _refuse_dead(job: Job, defaults: Config) -> None:
 def export(setup: Setup, config: Config, *, model: str, data: str) -> Export:
     files = {"repeat/networks.py": Path(networks.__file__).read_bytes()}
     use = "python repeat/networks.py weights/best.pt PICTURE"
-    return export_from_defaults(setup, config, model=model, data=data, use=use, files=files)
+    made = export_from_defaults(setup, config, model=model, data=data, use=use, files=files)
+    if not made.settings.get("frozen"):
+        made.settings.pop("views", None)  # a job that searched frozen has it, and one that repeats this would refuse it
+    return made
