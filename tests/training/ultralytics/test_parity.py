@@ -1,10 +1,12 @@
 """A trial is stock training, bit for bit, however it is paused."""
 
+import json
 import pickle
 import subprocess
 import sys
 from copy import deepcopy
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -13,9 +15,13 @@ from PIL import Image
 from tests.models import narrowed, tiny_rtdetr
 from tests.training.ultralytics.jobs import CHECKOUT, SIZES, TASKS, best_weights, same, train
 from yolotune.data.synthetic import make_dataset
+from yolotune.domain.details import LABELS
 from yolotune.training.protocol import CHECKPOINT, WEIGHTS
 from yolotune.training.ultralytics import checkpoint, trainer
 from yolotune.training.ultralytics.packing import load_packed
+
+# isort: split
+import ultralytics
 
 # Five batches an epoch and a step every third, so that pauses fall between steps. The mosaic closes before epoch 3.
 UNEVEN = {"batch": 4, "nbs": 12, "close_mosaic": 2, "warmup_epochs": 1.4, "conf": 0.0001, "max_det": 20}
@@ -66,10 +72,19 @@ def test_rtdetr_equals_stock_and_is_scored_as_stock_scores_it(case, tmp_path):
     for file in data.parent.rglob("*.jpg"):
         Image.open(file).resize((100, 60)).save(file)  # RT-DETR stretches what YOLO pads
     job = replace(case(), model=tiny_rtdetr(tmp_path), data=data)
-    _, stock = assert_equals_stock(job, tmp_path, UNEVEN)
-    worker, weights = job.open(job.resolve(train=UNEVEN)), tmp_path / "whole" / WEIGHTS
-    assert 0 < worker.score(weights, "val", 1).metrics["mAP50"] == pytest.approx(stock.metrics["metrics/mAP50(B)"])
-    assert len(worker.inspect(weights, "test", tmp_path).samples) == 4
+    assert_equals_stock(job, tmp_path, UNEVEN)
+
+    setup = job.resolve(epochs=12, train={"batch": 4, "nbs": 4, "mosaic": 0, "warmup_epochs": 0})
+    worker, weights = job.open(setup), tmp_path / WEIGHTS
+    train(worker, setup.fixed | {"lr0": 0.005}, tmp_path, stops=[12])
+    with patch("ultralytics.data.utils.check_font"):
+        options = {"device": "cpu", "batch": 8, "plots": False, "project": tmp_path, "channels_last": False}
+        stock = ultralytics.YOLO(weights).val(data=data, **options)
+    assert 0 < worker.score(weights, "val", 1).metrics["mAP50"] == pytest.approx(stock.box.map50, abs=1e-6)
+    worker.inspect(weights, "test", tmp_path)
+    left, top, width, height = json.loads((tmp_path / LABELS).read_text())["annotations"][0]["bbox"]
+    centre = min((data.parent / "labels" / "test").glob("*.txt")).read_text().split()[1:3]
+    assert [(left + width / 2) / 100, (top + height / 2) / 60] == pytest.approx(list(map(float, centre)), abs=0.01)
 
 
 @pytest.mark.parametrize(

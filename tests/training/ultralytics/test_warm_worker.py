@@ -1,6 +1,7 @@
 """What a worker pays for once, and what it must not pile up."""
 
 import shutil
+from dataclasses import replace
 from functools import partial
 
 import psutil
@@ -8,14 +9,16 @@ import pytest
 import torch
 
 from tests.training.ultralytics.jobs import train
+from yolotune.data.synthetic import make_dataset
 
 
 @pytest.mark.long
 def test_memory_stays_flat_over_200_trials(case, tmp_path):
-    setup = case().resolve(epochs=2, train={"max_det": 20})
-    worker, resident = case().open(setup), []
+    job = replace(case(), data=make_dataset(tmp_path / "data", "detect", train=6, val=2, size=64))
+    setup = job.resolve(epochs=2, train={"max_det": 20})
+    worker, resident = job.open(setup), []
     for trial in range(200):
-        config = {"lr0": 0.001 * (1 + trial % 7), "batch": (4, 7, 10)[trial // 5 % 3], "mosaic": trial % 4 / 3}
+        config = {"lr0": 0.001 * (1 + trial % 7), "batch": (3, 4, 6)[trial // 5 % 3], "mosaic": trial % 4 / 3}
         assert (
             train(worker, setup.arguments(config), tmp_path / "trial", stops=[1, 2], seed=trial)[0][-1] == "completed"
         )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from yolotune.domain.errors import InputError
+from yolotune.domain.errors import DeadSettingError, InputError
 from yolotune.domain.families.ultralytics import lacked_by_task
 from yolotune.domain.job import Job
 from yolotune.domain.plateau import Plateau
@@ -24,9 +24,9 @@ def own_factors(source: ModelSource) -> Config:
 def check_factors(job: Job, sources: Mapping[str, ModelSource]) -> None:
     """`sources` holds the job's models by name."""
     space = job.space or {}
-    for name in {"activation", "neck"} & space.keys() if job.limits or job.pareto else ():
+    if (job.limits or job.pareto) and (reshaping := [name for name in ("activation", "neck") if name in space]):
         raise InputError(
-            f"space.{name}: it changes a model's speed or size, which limits and pareto measure only for each model "
+            f"space.{reshaping[0]}: it changes a model's speed or size, which limits and pareto measure only for each model "
             "and imgsz. Fix it in train, or give each architecture as a model."
         )
     for model, source in sources.items():
@@ -34,7 +34,7 @@ def check_factors(job: Job, sources: Mapping[str, ModelSource]) -> None:
             if name in job.train and job.train[name] is not False:
                 raise InputError(f"train.{name}: {model:.200} has no {name}, because {reason}. Leave it out.")
             if name in space and model in space[name].when.get("model", [model]):
-                raise InputError(f"space.{name}: {model:.200} has no {name}, because {reason}. Leave it out.")
+                raise DeadSettingError(name, reason, model if len(sources) > 1 else None)
 
 
 def _lacking(source: ModelSource, job: Job) -> dict[str, str]:

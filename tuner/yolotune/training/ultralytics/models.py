@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from filelock import FileLock
+from torchvision.transforms import v2
 from ultralytics.nn.tasks import load_checkpoint, yaml_model_load
 from ultralytics.utils import ROOT, downloads
 from ultralytics.utils.checks import check_model_file_from_stem, check_yolov5u_filename
@@ -15,6 +16,8 @@ from yolotune.domain.errors import InputError, suggest
 from yolotune.domain.record import Task
 from yolotune.domain.request import unscaled
 from yolotune.training.ultralytics.containment import contained
+
+torch.serialization.add_safe_globals([v2.Resize])  # padded weights carry it, and stock's restricted loading lacks it
 
 _SUFFIXES: dict[Task, str] = {"detect": "", "segment": "-seg", "pose": "-pose", "obb": "-obb", "classify": "-cls"}
 _TASK_OF_HEAD: dict[str, Task] = {

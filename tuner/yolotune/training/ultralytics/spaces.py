@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from yolotune.domain.errors import InputError
+from yolotune.domain.errors import DeadSettingError, InputError
 from yolotune.domain.families.ultralytics import TASKS_OF
 from yolotune.domain.record import Config, Task
 from yolotune.domain.space import Choice, Range, Space
@@ -89,7 +89,7 @@ def users_space(dimensions: Dimensions, situation: Situation, baseline: Config) 
     prior: Config = {}
     for name, dimension in dimensions.items():
         if reason := why_dead(name, dimensions, situation):
-            raise InputError(f"space.{name}: searching it would change nothing, because {reason}. Leave it out.")
+            raise DeadSettingError(name, reason)
         value = baseline[name] if dimension.prior is None else dimension.prior
         if dimension.is_active(prior) and dimension.contains(value):
             prior[name] = _within(dimension, value)
