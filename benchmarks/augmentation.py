@@ -32,6 +32,14 @@ def _cpu_seconds() -> float:
     return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
 
 
+def _let_loaders_finish() -> None:
+    """What they load ahead must count in their own side's turn."""
+    children, idle = psutil.Process().children(), 0
+    while idle < 3:
+        time.sleep(0.1)
+        idle = 0 if any(child.status() == psutil.STATUS_RUNNING for child in children) else idle + 1
+
+
 def _for_ever(loader):
     for epoch, each in enumerate(repeat(loader)):
         each.epoch = epoch
@@ -94,7 +102,8 @@ def measure(data: Path, task: str, imgsz: int, *, images: int, rounds: int, work
                 if gpu:
                     torch.cuda.synchronize()
                 wall = time.perf_counter() - wall
-                time.sleep(0.5 if workers else 0)  # what they load ahead in this turn counts in it
+                if workers:
+                    _let_loaders_finish()
                 rates[name].append((seen / (_cpu_seconds() - cpu), seen / wall))
     medians = {name: map(statistics.median, zip(*turns[1:], strict=True)) for name, turns in rates.items()}
     return {name: {"per_cpu_second": cpu, "per_second": wall} for name, (cpu, wall) in medians.items()}

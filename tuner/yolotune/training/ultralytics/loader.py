@@ -134,6 +134,7 @@ class _Ahead:
 
     def __init__(self, pool: Pool, orders: Generator[Order, None, None], *, pinned: bool):
         self._pool, self._orders, self._pinned = pool, orders, pinned
+        self._bytes = _Recycled()
         self._made = pool.make(orders)
         self._thread = ThreadPoolExecutor(1)
         self._next = self._thread.submit(self._receive)
@@ -157,4 +158,6 @@ class _Ahead:
         batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
         if self._pinned:
             return {name: tensor.pin_memory() for name, tensor in batch.items()}
-        return batch | {"img": torch.from_numpy(arrays["img"].copy())}
+        pixels = self._bytes.take(arrays["img"].size).reshape(arrays["img"].shape)
+        pixels[:] = arrays["img"]
+        return batch | {"img": torch.from_numpy(pixels)}
