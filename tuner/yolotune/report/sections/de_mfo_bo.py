@@ -60,9 +60,13 @@ def blocks(history: History, inspections: Mapping[str, Inspection]) -> list[Bloc
 def _table(history: History, staged: dict[str, dict[str, list[Trial]]]) -> Table:
     settings = [name for name in varied(history) if name != "optimizer"]
     names = parts.metric_names(history.tried)
+
+    def cells(best: Trial) -> list[object]:
+        scores = [parts.digits(best.best), *parts.metric_cells(best, names)]
+        return [best.number, best.epochs, *scores, *map(best.config.get, settings)]
+
     rows = [
-        [name, stage, len(trials), best.number, best.epochs, parts.digits(best.best), *parts.metric_cells(best, names)]
-        + [best.config.get(setting) for setting in settings]
+        [name, stage, len(trials), *cells(best)]
         for name, stages in staged.items()
         for stage, trials in stages.items()
         for best in best_first(trials)[:1]
@@ -77,7 +81,8 @@ def _scores(history: History, title: str, caption: str, lines: Lines, across: st
     for (name, placed), colour in zip(lines.items(), parts.COLOURS, strict=False):
         x, scores = [x for x, _ in placed], [trial.best or 0.0 for _, trial in placed]
         traces.append(dots(name, x, scores, colour, (f"trial {trial.number}" for _, trial in placed)))
-        traces.append(line(name, x, accumulate(scores, max), colour, shape="hv", width=1) | {"showlegend": False})
+        records = list(accumulate(scores, max))
+        traces.append(line(name, x, records, colour, shape="hv", width=1) | {"showlegend": False})
     span = round(max(x for placed in lines.values() for x, _ in placed))
     return Figure(title, caption, traces, {"xaxis": count_axis(across, span), "yaxis": score_axis(history, when)})
 

@@ -49,7 +49,8 @@ def early_window(history: History, experiment: Experiment) -> list[Block]:
         caption += f" They cover only the {len(pairs)} cells that were trained in full."
     table = Table("Rank checks", caption, ["Pixels", "Epochs", "Cells", "R²", "Top", "Bottom", "Regret"], rows, "half")
     names = [parts.spelt(experiment.settings(cell)) for cell in pairs]
-    trace = dots("cell", *zip(*pairs.values(), strict=True), BLUE, map(label, names))
+    x, y = zip(*pairs.values(), strict=True)
+    trace = dots("cell", x, y, BLUE, map(label, names))
     layout = {"xaxis": score_axis(history, f"in epochs {first} to {last}"), "yaxis": score_axis(history, "in full")}
     return [Figure("Early window against full training", "A dot is a cell.", [trace], layout), table, *found]
 

@@ -88,7 +88,7 @@ def _variants(brief: Brief, options: Options) -> list[Experiment]:
     factors, job = _factors(brief), brief.job
 
     def experiment(factors: dict[str, list[JsonValue]], held: Config, window: Window, size: int | None) -> Experiment:
-        sizes = [{"imgsz": size}] if size else brief.choices("imgsz")
+        sizes: list[Config] = [{"imgsz": size}] if size else brief.choices("imgsz")
         cost = fmean(map(job.epoch_cost, sizes)) / job.dearest_epoch
         design = Design(tuple(map(len, factors.values())))
         return Experiment(DESIGN, factors, held, design, options.replicates, window, Fidelity(imgsz=size), cost)
