@@ -10,6 +10,7 @@ import sys
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from shutil import rmtree
@@ -48,7 +49,7 @@ class DataParallelTrainer(UltralyticsTrainer):
             "threads": max(threads // ranks, 1),
             "loader_workers": loader_workers and max(loader_workers // ranks, 1),
         }
-        self._start = lambda: Ranks(ranks, (setup, model, data), {"device": device, **shares})
+        self._start = partial(Ranks, ranks, (setup, model, data), {"device": device, **shares})
         self._ranks: Ranks | None = None
 
     def train(self, run: Run, on_epoch: Callable[[Epoch], bool], *, rehearsal: bool = False) -> Outcome:

@@ -26,8 +26,8 @@ def check_factors(job: Job, sources: Mapping[str, ModelSource]) -> None:
     space = job.space or {}
     if (job.limits or job.pareto) and (reshaping := [name for name in ("activation", "neck") if name in space]):
         raise InputError(
-            f"space.{reshaping[0]}: it changes a model's speed or size, which limits and pareto measure only for each model "
-            "and imgsz. Fix it in train, or give each architecture as a model."
+            f"space.{reshaping[0]}: it changes a model's speed or size, which limits and pareto measure only for each "
+            "model and imgsz. Fix it in train, or give each architecture as a model."
         )
     for model, source in sources.items():
         for name, reason in _lacking(source, job).items():
