@@ -14,6 +14,7 @@ ABANDONED = timedelta(days=1)
 def delete_folder(store: Store, folder: str) -> None:
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(store.delete, [entry.key for entry in store.list(folder)]))
+    store.sweep(folder)
 
 
 def empty_trash(store: Store, registry: Registry, folder: str) -> None:

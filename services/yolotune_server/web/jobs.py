@@ -3,6 +3,7 @@
 import io
 import re
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -13,8 +14,9 @@ from fastapi.responses import HTMLResponse
 from yolotune.domain.history import History
 from yolotune.domain.result import Result
 from yolotune.report import files
-from yolotune.report.html import body_in, report_body
+from yolotune.report.html import body_in, report_body, report_html
 from yolotune.report.sections.trial import trial_blocks
+from yolotune.report.trials import trials_csv
 from yolotune.report.verdict import conclude
 from yolotune.store.jobs import StoredJob
 from yolotune.store.protocol import MissingObjectError
@@ -31,7 +33,10 @@ router = new_router()
 _LOG_PIECES = 50
 _LOG_LINES = 300
 _REPORT_BYTES_KEPT = 16_000_000
-_UNFINISHED = (files.REPORT, files.TRIALS)
+_UNFINISHED: dict[str, Callable[[History], str]] = {
+    files.REPORT: lambda history: report_html(history, None, {}),
+    files.TRIALS: trials_csv,
+}
 
 
 @router.get("/")
@@ -116,6 +121,6 @@ def job_file(service: TheService, caller: Visitor, id: JobId, name: str) -> Resp
     if record.state != "succeeded" and name in _UNFINISHED:
         with service.outputs.history(record) as history:
             if history:
-                content = files.report_files(history)[name]
+                content = _UNFINISHED[name](history).encode()
                 return download(io.BytesIO(content), len(content), name)
     return download(*service.outputs.open_artifact(record, name), name)
