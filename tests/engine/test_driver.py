@@ -24,8 +24,10 @@ from yolotune.store.jobs import StoredJob
 
 HEAD = """
 import sys, ray
-print(ray.init("local", num_cpus=6, num_gpus=2, include_dashboard=False, object_store_memory=10**8,
-               _temp_dir=sys.argv[1], log_to_driver=False).address_info["gcs_address"], flush=True)
+from yolotune.engine.cluster import lean_start
+with lean_start():
+    print(ray.init("local", num_cpus=6, num_gpus=2, include_dashboard=False, object_store_memory=10**8,
+                   _temp_dir=sys.argv[1], log_to_driver=False).address_info["gcs_address"], flush=True)
 sys.stdin.read()
 """
 FREE_GPUS = "import sys, ray; ray.init(sys.argv[1]); print(ray.available_resources().get('GPU', 0))"
@@ -39,7 +41,8 @@ def cluster():
     environment.pop("CUDA_VISIBLE_DEVICES", None)
     command = [sys.executable, "-c", HEAD, home]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
-        yield head.stdout.readline().strip(), environment
+        assert (address := head.stdout.readline().strip()), "Ray did not start"
+        yield address, environment
     shutil.rmtree(home, ignore_errors=True)
 
 
@@ -129,7 +132,9 @@ def test_whole_gpus_are_packed_by_their_size_and_given_up_whole(job):
     assert job.history.gpu_seconds < job.history.worker_seconds
 
 
-@pytest.mark.parametrize("resources", [{}, {"gpus": 0.5, "cpus": 1}], ids=["packed", "fraction"])
+@pytest.mark.parametrize(
+    "resources", [{}, pytest.param({"gpus": 0.5, "cpus": 1}, marks=pytest.mark.long)], ids=["packed", "fraction"]
+)
 def test_a_trial_short_of_memory_among_neighbours_is_run_again_alone(job, resources):
     job.stored.write(Control(workers=2 if resources else 1))
     faults = {str(number / 100): "needs a whole GPU" for number in range(10, 70, 2)}

@@ -3,6 +3,8 @@
 import logging
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import DEFAULT, patch
@@ -22,8 +24,6 @@ from yolotune.engine.settings import NodeSettings
 
 _OBJECT_STORE_BYTES = 100 * 2**20
 """Checkpoints go through our own store, so Ray's default, a third of the memory, would lie unused."""
-_UNNEEDED = dict.fromkeys(["start_monitor", "start_log_monitor", "start_api_server"], DEFAULT)
-"""The autoscaler, the relay of logs and the dashboard's server. `ray.init` starts all three whatever it is told."""
 
 
 def connect(job: Job, address: str | None) -> None:
@@ -53,6 +53,17 @@ def reach() -> list[Nodes]:
     return [group for group in NodeSettings().node_groups if group.count > 0]
 
 
+@contextmanager
+def lean_start() -> Iterator[None]:
+    """Without the autoscaler, the relay of logs and the dashboard's server, which `ray.init` has no options for.
+
+    Told that the dashboard's libraries are missing, Ray also starts a smaller agent, which gathers no metrics.
+    """
+    unneeded = dict.fromkeys(["start_monitor", "start_log_monitor", "start_api_server"], DEFAULT)
+    with patch.multiple(Node, **unneeded), patch("ray._private.utils.get_dashboard_dependency_error"):
+        yield
+
+
 def _init(address: str, **options: Any) -> None:
     # For any other job, Ray's workers import from our working folder first, where users keep a clone of Ultralytics.
     config = JobConfig(_client_job=True)
@@ -75,8 +86,7 @@ def _embed(gpus: list[int] | None, wants_gpu: bool) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(ids[index] for index in gpus)
     os.environ["HOME"] = tempfile.gettempdir()  # see embedded_environment
     try:
-        # Told that the dashboard's libraries are missing, Ray starts a smaller agent, which gathers no metrics.
-        with patch.multiple(Node, **_UNNEEDED), patch("ray._private.utils.get_dashboard_dependency_error"):
+        with lean_start():
             _init(
                 "local",
                 num_cpus=cpu_count(),  # Ray's own count ignores taskset and Slurm
