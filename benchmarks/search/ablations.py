@@ -47,10 +47,12 @@ def main() -> None:
     parser.add_argument("--curves", type=Path, nargs="+", required=True)
     parser.add_argument("--budget", type=float, default=5)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--only", nargs="+", choices=ABLATIONS, default=list(ABLATIONS))
     given = parser.parse_args()
     tables = [read_tasks(file) for file in given.curves]
     tasks = [task for table in tables for task in table if not any(task is other for other in held_out(table))]
-    for name, change in ABLATIONS.items():
+    for name in given.only:
+        change = ABLATIONS[name]
         runs = np.array([[_regret(t, seed, given.budget, **change) for seed in range(given.seeds)] for t in tasks])
         error = np.sqrt(runs.var(axis=1).sum() / given.seeds) / len(tasks)
         print(f"{name:32}{runs.mean():.3f}, give or take {error:.3f}", flush=True)

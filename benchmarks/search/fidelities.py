@@ -4,19 +4,17 @@ import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 
-from benchmarks.search.record import EPOCHS, IMGSZ, options, record
+from benchmarks.search.record import EPOCHS, IMGSZ, SMALL, options, record
 from yolotune.domain.fidelity import Fidelity
-
-_SMALL = 64
 
 
 def _looks(given, table: pd.DataFrame):
     """Each with what it costs in epochs, two or four."""
-    small, half = record(given, 9, Fidelity(imgsz=_SMALL)), record(given, 8, share=0.5)
+    small, half = table.assign(value=table.value_small), record(given, 8, share=0.5)
     for cost in (2, 4):
-        at_small = int(cost * (IMGSZ / _SMALL) ** 2)
+        at_small = int(cost * (IMGSZ / SMALL) ** 2)
         yield cost, f"the first {cost} epochs", table[table.epoch <= cost]
-        yield cost, f"{at_small} epochs at {_SMALL} px", small[small.epoch <= at_small]
+        yield cost, f"{at_small} epochs at {SMALL} px", small[small.epoch <= at_small]
         yield cost, f"{2 * cost} epochs of half the pictures", half[half.epoch <= 2 * cost]
         yield cost, f"a complete schedule of {cost}", record(given, cost, Fidelity(schedule=cost))
 

@@ -22,14 +22,14 @@ _CONFIRMATION = 2
 class _TableWorld:
     def __init__(self, task: Task) -> None:
         self._task, self._lookup = task, Lookup(task)
-        self._rows: dict[int, int] = {}
+        self._rows: dict[tuple, int] = {}
 
     def epoch(self, trial: Trial, number: int) -> Epoch | None:
         if trial.is_repeat:
             return Epoch(epoch=number, objective=self._task.worst, seconds=1.0)
-        if trial.number not in self._rows:
-            self._rows[trial.number] = self._lookup.take([trial.config[axis] for axis in self._task.axes])
-        value = self._task.curves[self._rows[trial.number], number - 1]
+        if (point := tuple(trial.config[axis] for axis in self._task.axes)) not in self._rows:
+            self._rows[point] = self._lookup.take(point)
+        value = (self._task.small if trial.is_proxy else self._task.curves)[self._rows[point], number - 1]
         return None if np.isnan(value) else Epoch(epoch=number, objective=value, seconds=1.0)
 
     def evaluate(self, trial: Trial) -> Evaluation:
@@ -44,7 +44,7 @@ def run_ours(task: Task, seed: int, budget: float, workers: int = 1, **settings)
 def simulated_job(task: Task, seed: int, budget: float, workers: int = 1, **settings) -> History:
     history = planned_job(task, seed, budget, **settings)
     simulate(history, _TableWorld(task), workers)
-    if sum(trial.spent for trial in history.searched) > budget * task.epochs:
+    if sum(trial.spent * trial.epoch_cost for trial in history.tried) > budget * task.epochs + 1e-6:
         raise RuntimeError("The search exceeded its budget.")
     return history
 

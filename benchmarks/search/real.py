@@ -36,7 +36,7 @@ class _Training:
         if number == trial.epochs + 1:
             epochs: list[Epoch] = []
             (folder := self._folder / str(trial.number)).mkdir(exist_ok=True)
-            run = Run(self._setup.arguments(trial.config), trial.seed, trial.target, folder)
+            run = Run(self._setup.arguments(trial.config), trial.seed, trial.target, folder, fidelity=trial.fidelity)
             self._trainer.train(run, lambda epoch: not epochs.append(epoch))
             self._segment = {epoch.epoch: epoch for epoch in epochs}
         return self._segment.get(number)

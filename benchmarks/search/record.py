@@ -19,7 +19,7 @@ from yolotune.domain.job import Job
 from yolotune.training.protocol import WEIGHTS, Run
 from yolotune.training.ultralytics import family
 
-EPOCHS, IMGSZ = 20, 96
+EPOCHS, IMGSZ, SMALL = 20, 96, 64
 PICTURES = {"train": 56, "val": 28, "test": 4}
 AXES = ["lr0", "lrf", "warmup_epochs", "augmentation", "freeze"]
 AUGMENTATION = {"mosaic": 1.0, "scale": 0.7, "translate": 0.15, "hsv_s": 0.9, "hsv_v": 0.5}
@@ -99,4 +99,5 @@ def record(given: argparse.Namespace, stop: int = EPOCHS, fidelity: Fidelity = F
 
 if __name__ == "__main__":
     arguments = options().parse_args()
-    record(arguments).to_parquet(arguments.table, compression="zstd")
+    small = record(arguments, fidelity=Fidelity(imgsz=SMALL))
+    record(arguments).assign(value_small=small["value"]).to_parquet(arguments.table, compression="zstd")

@@ -18,6 +18,8 @@ class Task:
     """A row a configuration and a column an epoch; NaN where training diverged."""
     warmup: float = 0.0
     """The usual length of a warm-up, where the table has a column warmup_epochs. Our first rung waits for it."""
+    small: np.ndarray | None = None
+    """The curves at two thirds of the image size, where the table has a column value_small."""
 
     @property
     def epochs(self) -> int:
@@ -66,7 +68,9 @@ def read_tasks(file: Path) -> list[Task]:
         points = rows.groupby("config_id")[[column for column in rows if column.startswith("x_")]].first()
         curves = rows.pivot(index="config_id", columns="epoch", values="value").replace([np.inf, -np.inf], np.nan)
         warmup = float(round(rows["warmup_epochs"].median())) if "warmup_epochs" in rows else 0.0
-        tasks.append(Task(str(name), points.dropna(axis=1, how="all").to_numpy(float), curves.to_numpy(float), warmup))
+        small = rows.pivot(index="config_id", columns="epoch", values="value_small") if "value_small" in rows else None
+        arrays = points.dropna(axis=1, how="all").to_numpy(float), curves.to_numpy(float)
+        tasks.append(Task(str(name), *arrays, warmup, small if small is None else small.to_numpy(float)))
     return tasks
 
 

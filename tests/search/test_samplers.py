@@ -100,6 +100,12 @@ def test_a_wrong_prior_does_no_lasting_harm(searcher):
     assert quality(run(space=wrong, options={"searcher": searcher}).winner.config) > 0.57
 
 
+def test_a_prior_around_which_everything_diverges_is_left():
+    space = Space(dimensions={"lr0": SPACE.dimensions["lr0"]}, priors=[{"lr0": 0.1}])
+    world = Curves(diverges=lambda trial, epoch: trial.config["lr0"] > 0.003)
+    assert all(run(world, space=space, budget=8, seed=seed).winner.config["lr0"] <= 0.003 for seed in range(5))
+
+
 @every_searcher
 def test_many_workers_never_repeat_a_proposal(searcher):
     history = run(workers=32, budget=30, options={"searcher": searcher})

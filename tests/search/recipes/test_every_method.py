@@ -126,7 +126,7 @@ def test_a_proxy_is_never_compared_with_a_full_training(recipe):
     rows = list(csv.DictReader(io.StringIO(trials_csv(history))))
     scores = [history.leader().best, history.winner.best, progress_of(history, []).best]
     scores += [*best_against_compute(history)[1], *(float(row["objective"] or 0) for row in rows)]
-    assert max(scores) < 1 and len(evidence_of(history).scored) == len(history.searched)
+    assert max(scores) < 1 and len(evidence_of(history.searched).scored) == len(history.searched)
     assert sum(bool(row["proxy_objective"]) for row in rows) == len(history.proxies)
 
 

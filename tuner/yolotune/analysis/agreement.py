@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from yolotune.analysis.rungs import reached
+from yolotune.analysis.rungs import compared, reached
 from yolotune.domain.history import History
 from yolotune.domain.trial import Trial
 
@@ -33,7 +33,7 @@ class Agreement:
 
 
 def rank_agreement(history: History) -> Agreement | None:
-    targets = {trial.target for trial in history.searched}
+    targets = {trial.target for trial in compared(history)}
     long = max((epoch for epoch in targets if len(reached(history, epoch)) >= FEWEST), default=1)
     trials = reached(history, long)
     epochs = {*np.linspace(1, long, _MOST_EPOCHS).round().astype(int).tolist(), *targets}

@@ -15,10 +15,15 @@ class Rung:
     """Those of the stage that were sent at least this far."""
 
 
+def compared(history: History) -> list[Trial]:
+    """The trials from which the search learnt: those at the small size, where it screened at one."""
+    return (history.proxies if history.job.options.get("screen_imgsz") else []) or history.searched
+
+
 def rungs_of(history: History) -> list[Rung]:
     """Of the search, stage by stage."""
     stages = defaultdict(list)
-    for trial in history.searched:
+    for trial in compared(history):
         stages[trial.stage].append(trial)
     return [
         Rung(stage, epoch, [trial for trial in trials if trial.target >= epoch])
@@ -28,11 +33,11 @@ def rungs_of(history: History) -> list[Rung]:
 
 
 def reached(history: History, epoch: int) -> list[Trial]:
-    return [trial for trial in history.searched if trial.has_reached(epoch)]
+    return [trial for trial in compared(history) if trial.has_reached(epoch)]
 
 
 def widest_epoch(history: History) -> int | None:
     """The latest rung at which nearly all trials can be compared on equal terms."""
-    counts = {epoch: len(reached(history, epoch)) for epoch in {trial.target for trial in history.searched}}
+    counts = {epoch: len(reached(history, epoch)) for epoch in {trial.target for trial in compared(history)}}
     most = max(counts.values(), default=0)
     return max((epoch for epoch, count in counts.items() if count and count >= 0.8 * most), default=None)

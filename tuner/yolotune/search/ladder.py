@@ -12,6 +12,7 @@ from itertools import pairwise
 from operator import attrgetter
 
 from yolotune.domain.events import TrialPromoted, TrialsCut
+from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.history import History
 from yolotune.domain.plan import PlanRow
 from yolotune.domain.trial import Trial
@@ -70,12 +71,17 @@ class Ladder:
     eta: float
     """One trial in this many goes on to the next rung."""
     pareto: Measure | None = None
+    fidelity: Fidelity = FULL
+    epoch_cost: float = 1.0
+    """At that fidelity. The allowance counts such epochs."""
+    reserve: int = 0
+    """The epochs that it must leave to later stages, however many trials tie."""
 
     def plan(self) -> list[PlanRow]:
-        return self._rungs(self.first)
+        return [row.model_copy(update={"epoch_cost": self.epoch_cost}) for row in self._rungs(self.first)]
 
     def decide(self, history: History, left: float) -> Decision | None:
-        trials = history.by_stage[self.name]
+        trials, left = history.by_stage[self.name], (left - self.reserve) / self.epoch_cost
         rungs = self._rungs(self._first_cut(trials))
         if not rungs:
             return None
@@ -115,7 +121,7 @@ class Ladder:
         # Counted in epochs, so that a trial which fails early makes room for another.
         used = sum(first.stop if len(t.curve) >= first.stop else min(t.committed, first.stop) for t in trials)
         if used + first.stop <= first.epochs and first.stop <= left:
-            return propose(history, self.name, self.sampler, first.stop)
+            return propose(history, self.name, self.sampler, first.stop, self.fidelity)
         return None
 
     def _promote(self, trials: list[Trial], steps: list[_Step], left: float) -> Decision | None:

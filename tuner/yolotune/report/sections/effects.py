@@ -3,7 +3,7 @@
 import math
 
 from yolotune.analysis import importance as forest
-from yolotune.analysis.rungs import widest_epoch
+from yolotune.analysis.rungs import compared, widest_epoch
 from yolotune.domain.history import History
 from yolotune.domain.result import Result
 from yolotune.domain.space import Choice, Range
@@ -42,10 +42,10 @@ def effects(history: History, result: Result | None) -> Section:
 
 def _settings(history: History) -> list[Block]:
     epoch, space = widest_epoch(history), history.setup.space
-    trials = [trial for trial in history.searched if epoch and trial.epochs and trial.has_reached(epoch)]
+    trials = [trial for trial in compared(history) if epoch and trial.epochs and trial.has_reached(epoch)]
     if epoch is None or len(trials) < 3:
         return [Text("There are too few trials to tell.", "absent")]
-    failed = [trial for trial in history.searched if trial.has_failed]
+    failed = [trial for trial in compared(history) if trial.has_failed]
     scores = [trial.score_at(epoch) for trial in trials] + [-math.inf] * len(failed)
     if len(set(scores)) == 1:
         tie = f"All {len(trials):,} trials score {scores[0]:.3f} by epoch {epoch}"

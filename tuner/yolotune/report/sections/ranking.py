@@ -1,6 +1,7 @@
 """Did short runs rank like long ones?"""
 
 from yolotune.analysis.agreement import FEWEST, rank_agreement
+from yolotune.analysis.rungs import compared
 from yolotune.domain.history import History
 from yolotune.report.blocks import Figure, Section, Text
 from yolotune.report.charts import BLUE, axis, count_axis, fate_dots, line, thinned
@@ -21,7 +22,7 @@ def ranking(history: History) -> Section:
             ],
         )
     earlier, long = agreement.earlier, agreement.epoch
-    cuts = [trial.target for trial in history.searched if trial.target < long]
+    cuts = [trial.target for trial in compared(history) if trial.target < long]
     early = min(earlier, key=lambda correlation: abs(correlation.epoch - min(cuts, default=long / 3)))
     finding = (
         "Short runs ranked like longer ones"

@@ -1,5 +1,6 @@
 """Starts a model-based sampler at, then around, the settings that are known to be good."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,9 @@ from yolotune.domain.space import Space
 from yolotune.search.samplers.cube import SPREAD, around, encode
 from yolotune.search.samplers.protocol import Evidence, Sampler
 from yolotune.search.samplers.random import Random
+
+_STRIKES = 3
+"""When this many trials have failed and none has scored, the priors are wrong here, and the search looks anywhere."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,10 @@ class PriorsFirst:
         tried, priors = len(evidence.scored) + len(evidence.pending), encode(space, space.priors)
         if tried < len(priors):
             yield space.decode(around(space, priors[[tried]], 1, 0.0, rng)[0].tolist())
-        if tried >= self.initial and len({score for _, score in evidence.scored}) > 1:
+        scores = {score for _, score in evidence.scored}
+        all_failed = scores == {-math.inf} and len(evidence.scored) >= _STRIKES
+        if tried >= self.initial and len(scores) > 1:
             yield from self.model.propose(space, evidence, rng)
-        elif space.priors:
+        elif space.priors and not all_failed:
             yield from map(space.decode, around(space, priors, 10, SPREAD, rng).tolist())
         yield from Random().propose(space, evidence, rng)
