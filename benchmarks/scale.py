@@ -245,9 +245,9 @@ def main() -> None:
     arguments = parser.parse_args()
     sizes = {}
     for times in arguments.times:
+        print(f"x{times}: {TRIALS * times:,} trials in a job, {JOBS * times:,} jobs, {WATCHERS * times} watching")
         with tempfile.TemporaryDirectory() as scratch:
             sizes[times], missed = measure(Path(scratch), times)
-        print(f"x{times}: {TRIALS * times:,} trials in a job, {JOBS * times:,} jobs, {WATCHERS * times} watching")
     print(f"{'':<56}" + "".join(f"{f'x{times} CPU ms':>12}{'MB':>6}" for times in sizes))
     for name in sorted(sizes[times], key=lambda name: -sizes[times][name]["ms"]):
         print(f"{name:<56}" + "".join(f"{rows[name]['ms']:>12.1f}{rows[name]['mb']:>6.0f}" for rows in sizes.values()))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -75,6 +76,15 @@ def service(tmp_path, monkeypatch):
         replica.stop()
 
 
+def stock(*words):
+    """It would download the weights and a font that it does not find here."""
+    for weights in Settings().cache.glob("models/*.pt"):
+        shutil.copy(weights, ".")
+    Path("Ultralytics").mkdir(exist_ok=True)
+    Path("Ultralytics/Arial.ttf").touch()
+    subprocess.run([Path(sys.executable).with_name("yolo"), *words, "plots=False", "workers=0"], check=True)
+
+
 def install_trainers(page, monkeypatch):
     """As `pip install .` would, where the page shows a module and its entry point."""
     for project in (example for example in examples("toml") if example.page == page):
@@ -101,8 +111,7 @@ def test_the_commands_succeed(example, request):
     printed = ""
     for program, command, *rest in commands(example.text, ("yolotune", "yolo")):
         if program == "yolo":
-            stock = [Path(sys.executable).with_name(program), command, *rest, "plots=False", "workers=0"]
-            subprocess.run(stock, check=True)
+            stock(command, *rest)
             continue
         if command not in _LOCAL or command == "serve":
             request.getfixturevalue("service")

@@ -8,6 +8,7 @@ from yolotune_server.records.tables import Tables
 from yolotune_server.service.jobs import Jobs
 from yolotune_server.service.outputs import Outputs
 from yolotune_server.service.rate import RequestRate
+from yolotune_server.service.reports import Reports
 from yolotune_server.service.sources import Sources
 from yolotune_server.service.uploads import Uploads
 from yolotune_server.service.users import Users
@@ -27,6 +28,7 @@ class Service:
         self.sources = Sources(self.uploads, self.registry, settings, store.address)
         self.jobs = Jobs(store, self.registry, self.board, self.sources, settings)
         self.outputs = Outputs(store)
+        self.reports = Reports(store, self.outputs)
 
     def cluster(self, tables: Tables) -> ClusterView:
         bulletin = self.board.latest

@@ -2,22 +2,19 @@
 
 import io
 import re
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
-from cachetools import LRUCache, cached
 from fastapi import Response
 from fastapi.responses import HTMLResponse
 
 from yolotune.domain.history import History
 from yolotune.domain.result import Result
 from yolotune.report import files
-from yolotune.report.html import body_in, report_body, report_html
+from yolotune.report.html import body_in, report_html
 from yolotune.report.sections.trial import trial_blocks
 from yolotune.report.trials import trials_csv
-from yolotune.report.verdict import conclude
 from yolotune.store.jobs import StoredJob
 from yolotune.store.protocol import MissingObjectError
 from yolotune_server.api.downloads import download
@@ -26,13 +23,13 @@ from yolotune_server.api.requests import Paged, TheService
 from yolotune_server.service.jobs import find_job
 from yolotune_server.service.paging import Window
 from yolotune_server.service.refusals import NotFoundError
+from yolotune_server.service.views import state_of
 from yolotune_server.web.pages import Visitor, go_to, new_router, page
 
 router = new_router()
 
 _LOG_PIECES = 50
 _LOG_LINES = 300
-_REPORT_BYTES_KEPT = 16_000_000
 _UNFINISHED: dict[str, Callable[[History], str]] = {
     files.REPORT: lambda history: report_html(history, None, {}),
     files.TRIALS: trials_csv,
@@ -70,17 +67,6 @@ def steer_job(
     return go_to(f"/jobs/{getattr(service.jobs, action)(caller, id).id}")
 
 
-@cached(
-    LRUCache(_REPORT_BYTES_KEPT, len),
-    key=lambda stored, history: (stored.id, history.seconds, len(history.segments), history.succeeded, history.failure),
-    lock=threading.Lock(),
-)
-def _rendered(stored: StoredJob, history: History) -> bytes:
-    """Once for all who watch, until the job moves on."""
-    result = conclude(history) if history.succeeded else None
-    return report_body(history, result, files.read_inspections(stored, history) if result else {}).encode()
-
-
 @router.get("/jobs/{id}/report")
 def job_report(service: TheService, caller: Visitor, id: JobId) -> Response:
     record, stored = find_job(caller, id), StoredJob(service.store, id)
@@ -88,10 +74,8 @@ def job_report(service: TheService, caller: Visitor, id: JobId) -> Response:
         with suppress(MissingObjectError):
             if body := body_in(stored.store.read(f"{stored.artifacts}/{files.REPORT}")):
                 return HTMLResponse(body)
-    with service.outputs.history(record) as history:
-        if history is None or not history.trials:
-            return HTMLResponse('<p class="empty">There are no trials to show.</p>')
-        return HTMLResponse(_rendered(stored, history))
+    body = service.reports.body(record, is_running=state_of(record, service.board.latest) == "running")
+    return HTMLResponse(body or '<p class="empty">There are no trials to show.</p>')
 
 
 @router.get("/jobs/{id}/log")
