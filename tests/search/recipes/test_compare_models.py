@@ -11,6 +11,7 @@ def test_every_model_meets_both_optimizers_with_the_papers_settings_where_it_has
     )
     head = {"frozen": True, "head_units": 128, "pad": True, "degrees": 20, "translate": 0.1, "scale": 0.2}
     assert head.items() <= trials["timm:vgg16", "Adam"].config.items()
+    assert [trials["timm:vgg16", name].config.get("weight_decay") for name in ("Adam", "AdamW")] == [None, 0.004]
     assert "frozen" not in trials["cnn:plain", "Adam"].config
     assert history.winner.config["model"] == "timm:vgg19" and history.job.objective == "top1"
 

@@ -42,6 +42,8 @@ _HEAD = held(frozen=True, head_units=128)
 _AUGMENTATION = held(pad=True, shear=11.3, scale=0.2, fliplr=0.5, degrees=20.0, translate=0.1)
 """A shear of 20% is 11.3 degrees."""
 _TRAINING = held(lr0=0.001, batch=32, lr_patience=10)
+_DECAY = 0.004
+"""Keras' for AdamW. With none, which is the default of some families, AdamW would train exactly as Adam does."""
 
 
 class Options(Specification):
@@ -61,7 +63,11 @@ def _tailor(job: Job, task: Task | None, options: Options) -> Job:
         job = job.model_copy(update={"objective": "top1"})
     grid = optimizers(job, options.optimizers)
     paper: Dimensions = grid | _TRAINING | (_HEAD | _AUGMENTATION if classifies else {})
-    return with_space(job, task, paper, paper)
+    filled = with_space(job, task, paper, paper)
+    optimizer = (filled.space or {}).get("optimizer")
+    if not (isinstance(optimizer, Choice) and optimizer.contains("AdamW")):
+        return filled
+    return with_space(filled, task, {}, {"weight_decay": Choice(choices=[_DECAY], when={"optimizer": ["AdamW"]})})
 
 
 def _grid(brief: Brief) -> Iterator[Config]:

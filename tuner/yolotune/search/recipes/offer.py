@@ -72,7 +72,7 @@ def _offered(job: Job, task: Task | None, dimensions: Dimensions) -> Dimensions:
             offered[name] = dimension
         elif having and job.train.get(name, "auto") == "auto" and (fitted := _fitted(dimension, having)):
             when = {} if len(having) == len(settings) else {"model": list(having)}
-            offered[name] = fitted.model_copy(update={"when": when})
+            offered[name] = fitted.model_copy(update={"when": dimension.when | when})
     return offered
 
 
