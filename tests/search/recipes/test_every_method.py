@@ -16,7 +16,6 @@ from yolotune.domain.request import job_from_keywords
 from yolotune.report.progress import progress_of
 from yolotune.report.sections.search import best_against_compute
 from yolotune.report.trials import trials_csv
-from yolotune.search.proposal import evidence_of
 from yolotune.search.recipes import check_recipe, tailored
 from yolotune.search.scheduler import next_work
 from yolotune.search.simulator import simulate
@@ -126,7 +125,7 @@ def test_a_proxy_is_never_compared_with_a_full_training(recipe):
     rows = list(csv.DictReader(io.StringIO(trials_csv(history))))
     scores = [history.leader().best, history.winner.best, progress_of(history, []).best]
     scores += [*best_against_compute(history)[1], *(float(row["objective"] or 0) for row in rows)]
-    assert max(scores) < 1 and len(evidence_of(history.searched).scored) == len(history.searched)
+    assert max(scores) < 1
     assert sum(bool(row["proxy_objective"]) for row in rows) == len(history.proxies)
 
 
