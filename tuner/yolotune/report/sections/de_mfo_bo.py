@@ -109,8 +109,8 @@ def _radar(history: History, trials: list[Trial]) -> list[Figure]:
         traces.append({"type": "scatterpolar", "name": name, "line": {"color": colour, "width": 2}} | closed)
     layout = {
         "polar": {"radialaxis": {"range": [0, 1], "gridcolor": FAINT}, "angularaxis": {"gridcolor": FAINT}},
-        "margin": {"l": 70, "r": 70, "t": 60, "b": 30},
-        "legend": {"orientation": "h", "x": 0, "y": 1.1, "yanchor": "bottom"},
+        "margin": {"l": 70, "r": 70, "t": 30, "b": 90},
+        "legend": {"orientation": "h", "x": 0, "y": -0.12, "yanchor": "top"},
     }
     caption = "The best full trainings: their metrics on validation, and where in its range each setting lies."
-    return [Figure("Metrics and settings", caption, traces, layout)] if len(spokes) > 2 else []
+    return [Figure("Metrics and settings", caption, traces, layout, 380)] if len(spokes) > 2 else []

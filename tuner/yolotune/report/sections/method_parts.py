@@ -120,7 +120,7 @@ def default_against_tuned(history: History, inspections: Mapping[str, Inspection
         "objects that are found and given the right class. The section before has each class's scores."
     )
     table = Table("Overall, baseline and tuned", caption, ["Measure", "Baseline", "Tuned", "Change"], rows, "half")
-    return [loss_curves("Losses, baseline and tuned", sides), table]
+    return [loss_curves("Losses, baseline and tuned", dict(reversed(sides.items()))), table]
 
 
 def change(before: object, after: object) -> str | None:

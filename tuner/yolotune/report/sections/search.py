@@ -39,7 +39,8 @@ def best_against_compute(history: History) -> tuple[list[float], list[float]]:
 
 
 def score_axis(history: History, suffix: str = "on val") -> Spec:
-    return axis(f"{history.setup.objective.name} {suffix}")
+    objective = history.setup.objective
+    return axis(f"{'harmonic mean' if objective.harmonic else objective.name} {suffix}")
 
 
 def _progress(history: History) -> Figure:

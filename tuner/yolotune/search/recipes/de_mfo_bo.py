@@ -56,7 +56,8 @@ def _tailor(job: Job, task: Task | None, options: Options) -> Job:
 
 def _method(brief: Brief, options: Options) -> Method:
     epochs, groups = brief.epochs, brief.choices("optimizer")
-    short = options.short_epochs if options.short_epochs < epochs else max(1, epochs // 2)
+    longest = epochs - 1 if "short_epochs" in options.model_fields_set else epochs // 2
+    short = max(1, min(options.short_epochs, longest))
     one_generation = len(groups) * options.population
     in_full = one_generation * (1 + options.generations) * short + len(groups) * (1 + options.calls) * epochs
 
