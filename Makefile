@@ -13,7 +13,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	scripts/install-tools
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
 
 # Building the image needs the network. The pods bind fixed ports, so they get a network of their own with no way out.
 test-long: .venv/installed-dev
