@@ -47,7 +47,7 @@ def early_window(history: History, experiment: Experiment) -> list[Block]:
     )
     if size and len(pairs) < len(experiment.design.cells):
         caption += f" They cover only the {len(pairs)} cells that were trained in full."
-    table = Table("Rank checks", caption, ["Pixels", "Epochs", "Cells", "R²", "Top", "Bottom", "Regret"], rows, "half")
+    table = Table("Rank checks", caption, ["Pixels", "Epochs", "Cells", "R²", "Top", "Bottom", "Regret"], rows)
     names = [parts.spelt(experiment.settings(cell)) for cell in pairs]
     x, y = zip(*pairs.values(), strict=True)
     trace = dots("cell", x, y, BLUE, map(label, names))
