@@ -67,3 +67,16 @@ def test_a_driver_that_continues_a_job_knows_its_settings_as_the_first_did(own_t
     assert not settings_of(own_trainer)
     check_unchanged(job.created.asked or job.job, History(job.created), job.inputs)
     assert "hidden" in settings_of(own_trainer)
+
+
+@pytest.mark.parametrize("file", ["trials.csv", "best_hyperparameters.yaml"])
+def test_a_warm_start_from_its_results_keeps_its_own_settings(own_trainer, data, tmp_path, file):
+    job, best = {"data": data, "model": own_trainer}, {"lr0": 0.02, "hidden": 11}
+    exported = Opened(**job, patience=2).export(best).settings
+    (tmp_path / "best_hyperparameters.yaml").write_text(json.dumps(exported))
+    (tmp_path / "trials.csv").write_text(
+        "trial,stage,state,epochs_trained,objective,seed,seconds,fidelity,proxy_objective,size_mb,lr0,hidden\n"
+        "2,search,completed,3,0.5,0,1.5,full,,0.1,0.02,11\n"
+    )
+    (start,) = Opened(**job, warm_start=str(tmp_path / file)).job.warm_start
+    assert best.items() <= start.items()

@@ -125,9 +125,7 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
 def _validate(settings: dict[str, Any], reads_files: bool = True) -> Job:
     settings = _plain(settings)
     if reads_files and "warm_start" in settings:
-        searched = space if isinstance(space := settings.get("space"), dict) else {}
-        starts = read_warm_start(settings["warm_start"] or [], searched, _parse)
-        settings |= plain_settings({"warm_start": starts})
+        settings |= plain_settings({"warm_start": read_warm_start(settings, _parse)})
     fixes = take_tuner_arguments(settings)
     try:
         job = check_arguments(Job.model_validate(settings))

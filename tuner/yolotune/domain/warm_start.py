@@ -4,16 +4,26 @@ import csv
 import json
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from yolotune.domain.errors import InputError
-from yolotune.domain.families import FAMILIES, ULTRALYTICS
+from yolotune.domain.families import FAMILIES, ULTRALYTICS, is_own
+from yolotune.domain.families.shared import PLATEAU, SHARED
+from yolotune.domain.job import Job
 from yolotune.domain.trial import BASELINE, CONFIRM
+from yolotune.domain.variant import Measure
 
 Row = dict[str, Any]
 
+FIXED_COLUMNS = ("trial", "stage", "state", "epochs_trained", "objective", "seed", "seconds")
+"""Of trials.csv."""
+_NEVER_SEARCHED = frozenset(
+    {*FIXED_COLUMNS, "fidelity", "proxy_objective", *get_args(Measure), "fitness", *Job.model_fields, "task"}
+    | {name for name, argument in (SHARED | PLATEAU).items() if not argument.searchable}
+)
+"""What the results of a user's own trainer hold beside its settings."""
 _BEST = 3
 """How many trials a file of results gives."""
 _MAX_BYTES = 50_000_000
@@ -22,11 +32,9 @@ _TUNE = {"optimizer": "AdamW"}
 """What model.tune() trains with unless told otherwise, and writes into none of its results."""
 
 
-def read_warm_start(given: Any, searched: Iterable[str], parse: Callable[[str, str], Any]) -> list[Any]:
-    """`given` is settings, a path, or a list of either. `parse` reads YAML."""
-    known = [item for profile in (ULTRALYTICS, *FAMILIES.values()) for item in (profile.arguments or {}).items()]
-    kept = {name for name, argument in known if argument.searchable} | set(searched)
-    starts = []
+def read_warm_start(job: Mapping[str, Any], parse: Callable[[str, str], Any]) -> list[Any]:
+    """The job is not yet checked. Its `warm_start` is settings, a path, or a list of either. `parse` reads YAML."""
+    given, is_kept, starts = job["warm_start"] or [], _is_setting(job), []
     for source in given if isinstance(given, list) else [given]:
         if not isinstance(source, str):
             starts.append(source)
@@ -34,13 +42,25 @@ def read_warm_start(given: Any, searched: Iterable[str], parse: Callable[[str, s
         file = _find(source)
         try:
             rows = _read(file, parse)
-            found = [settings for row in rows if (settings := {name: row[name] for name in row if name in kept})]
+            found = [settings for row in rows if (settings := {name: row[name] for name in row if is_kept(name)})]
         except (ValueError, KeyError, TypeError, AttributeError, OSError, csv.Error, RecursionError) as error:
             raise InputError(f"warm_start: {file} cannot be read as tuning results ({error!r:.200}).") from None
         if not found:
             raise InputError(f"warm_start: {file} holds no settings that scored above zero. Give another file.")
         starts += found
     return starts
+
+
+def _is_setting(job: Mapping[str, Any]) -> Callable[[str], bool]:
+    """Only the driver knows the settings of a user's own trainer, so it is left to refuse what is not one."""
+    space = job["space"] if isinstance(job.get("space"), dict) else {}
+    known = [item for profile in (ULTRALYTICS, *FAMILIES.values()) for item in (profile.arguments or {}).items()]
+    kept = {name for name, argument in known if argument.searchable} | set(space)
+    listed = space.get("model")
+    listed = listed.get("choices") if isinstance(listed, dict) else listed
+    models = [job.get("model"), *(listed if isinstance(listed, list) else [])]
+    has_own = any(isinstance(model, str) and is_own(model) for model in models)
+    return lambda name: name in kept or (has_own and name not in _NEVER_SEARCHED)
 
 
 def _find(source: str) -> Path:

@@ -10,11 +10,10 @@ from pydantic import JsonValue
 
 from yolotune.domain.history import History
 from yolotune.domain.record import Config
+from yolotune.domain.warm_start import FIXED_COLUMNS
 
 if TYPE_CHECKING:
     import pandas
-
-FIXED_COLUMNS = ("trial", "stage", "state", "epochs_trained", "objective", "seed", "seconds")
 
 
 def trial_rows(history: History) -> list[Config]:
