@@ -9,14 +9,13 @@ from ultralytics.utils.metrics import ap_per_class
 from ultralytics.utils.torch_utils import autocast
 
 from yolotune.domain.metrics import Metric
-from yolotune.training.matches import RECALLS, Array, Matches
+from yolotune.training.matches import RECALLS, Array, Matches, match
 from yolotune.training.ultralytics.collective import from_all, rank, ranks
 from yolotune.training.ultralytics.pictures import PreparedBatches
 
 Losses = dict[str, torch.Tensor]
 
 _MATCHES = {"": "tp", "(B)": "tp", "(M)": "tp_m", "(P)": "tp_p"}
-_THRESHOLDS = torch.linspace(0.5, 0.95, 10).numpy()
 
 
 @torch.inference_mode()
@@ -44,21 +43,8 @@ def run_validator(
 
 
 def match_predictions(predicted: torch.Tensor, true: torch.Tensor, iou: torch.Tensor) -> torch.Tensor:
-    """The stock validator's matching, with a bit for each IoU threshold in place of arrays.
-
-    In order of confidence, each prediction takes the free object of its class that it overlaps most.
-    """
-    overlap = (iou * (true[:, None] == predicted)).cpu().numpy().T
-    predictions, objects = np.nonzero(overlap >= _THRESHOLDS[0])
-    overlaps = overlap[predictions, objects]
-    reached = (1 << np.searchsorted(_THRESHOLDS, overlaps, side="right")) - 1
-    pairs = np.stack([predictions, objects, reached], axis=1)[np.lexsort((-overlaps, predictions))]
-    correct, taken = [0] * len(predicted), [0] * len(true)
-    for prediction, target, thresholds in pairs.tolist():
-        won = thresholds & ~taken[target] & ~correct[prediction]
-        correct[prediction] |= won
-        taken[target] |= won
-    return torch.from_numpy((np.array(correct)[:, None] >> np.arange(len(_THRESHOLDS)) & 1).astype(bool))
+    """In place of the stock validator's, which is slower."""
+    return torch.from_numpy(match(*(each.cpu().numpy() for each in (predicted, true, iou))))
 
 
 class StockMatches(Matches):
