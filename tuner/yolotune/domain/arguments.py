@@ -19,6 +19,7 @@ Dimensions = dict[str, Range | Choice]
 
 FOR_THE_ENGINE = ("device", "task")
 """Any job may have these in `train`."""
+_REFUSED_IN_ANY_JOB = ("split", "time", "resume", "project")
 _MOST_VARIANTS = 200
 
 
@@ -101,10 +102,10 @@ def _arguments(field: str, name: str, models: list[str]) -> list[Argument | None
     arguments: list[Argument | None] = []
     for model in models:
         profile = profile_of(model)
-        if name in profile.refused:
-            raise InputError(f"{field}: {name} is refused, because {profile.refused[name][1]}")
         if name in settings_of(model) or name in profile.ignored or name in FOR_THE_ENGINE:
             arguments.append(settings_of(model).get(name))
+        elif name in profile.refused or (name in _REFUSED_IN_ANY_JOB and profile.arguments is not None):
+            raise InputError(f"{field}: {name} is refused, because {(profile.refused or ULTRALYTICS.refused)[name][1]}")
         elif profile.arguments is not None:
             raise _lacking(field, name, model, models)
     return arguments

@@ -65,8 +65,11 @@ def why_lacking(model: str | None, name: str) -> str | None:
     profile = profile_of(model)
     if reason := profile.lacks(model or profile.example).get(name):
         return reason
-    having = [other.name for other in (ULTRALYTICS, *FAMILIES.values()) if name in (other.arguments or {})]
-    return f"only {' and '.join(having)} models have it" if having and profile.name not in having else None
+    families = (ULTRALYTICS, *FAMILIES.values())
+    having = [other for other in families if name in {*(other.arguments or ()), *other.ignored, *other.refused}]
+    if not having or profile in having:
+        return None
+    return f"only {' and '.join(other.name for other in having)} models have it, such as {having[0].example}"
 
 
 def is_published(model: str) -> bool:
@@ -89,7 +92,8 @@ def check_model(place: str, model: JsonValue) -> str:
     for name in (spelt, spelt.lower()):
         if is_published(name):
             return name
-    raise InputError(f"{place}: {model!r:.200} is not a {profile.name} model. Give a name such as {profile.example}.")
+    names = " or ".join([profile.example, *profile.more_examples])
+    raise InputError(f"{place}: {model!r:.200} is not a {profile.name} model. Give a name such as {names}.")
 
 
 def check_installed(place: str, model: str) -> None:

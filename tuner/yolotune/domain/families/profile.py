@@ -59,6 +59,7 @@ class Profile:
     example: str
     arguments: Mapping[str, Argument] | None
     """All that a job may fix or search. None for a user's trainer, until its module has been imported."""
+    more_examples: tuple[str, ...] = ()
     lacks: Callable[[str], Mapping[str, str]] = lambda model: {}
     """Why this model has no such setting, to follow "because". It may name some of `arguments`."""
     only_for: Mapping[str, tuple[Task, ...]] = field(default_factory=dict)

@@ -17,11 +17,13 @@ TORCHVISION = Profile(
     tasks=("detect",),
     models=rf"ssd300_vgg16|(ssd|fasterrcnn|retinanet)(_{TIMM_NAME})?",
     example="torchvision:retinanet",
+    more_examples=("torchvision:fasterrcnn", "torchvision:ssd"),
     arguments={
         **LOOP,
         **PRETRAINED,
         "anchors": choice("stock", "clustered"),
         "box_loss": choice("l1", "smooth_l1", "giou", "diou", "ciou"),
+        "scoring": choice("coco", "ultralytics", searchable=False),
     },
     lacks=_lacks,
 )

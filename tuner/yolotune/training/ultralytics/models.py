@@ -71,7 +71,8 @@ def fetch_model(name: str, cache: Path) -> Path:
     path = Path(check_model_file_from_stem(name)).expanduser().absolute()
     if path.suffix.lower() not in (".pt", ".yaml", ".yml") or "://" in name:
         raise InputError(
-            f"model: {name!r:.200} is not valid. Give a .pt or .yaml file, or a name such as yolo11n.pt. "
+            f"model: {name!r:.200} is not valid. Give a .pt or .yaml file, or a name such as yolo11n.pt, "
+            "timm:resnet18, cnn:plain or torchvision:retinanet. List several as space.model=[A, B]. "
             "Download weights that are at an address first."
         )
     if path.is_file():
