@@ -77,6 +77,14 @@ def test_one_objective_must_suit_every_model(given, own_trainer):
     assert Opened(**job, objective="top1").setup.objective.name == "top1"
 
 
+def test_detectors_of_two_families_are_measured_alike(tmp_path):
+    ssd, retinanet, yolo = "torchvision:ssd_tiny", "torchvision:retinanet_tiny", str(tiny_model(tmp_path, "detect"))
+    data = make_dataset(tmp_path / "data", "detect", train=4, val=4)
+    mixed, unmixed = (Opened(data=data, space={"model": [ssd, other]}) for other in (yolo, retinanet))
+    assert mixed.export({"model": ssd}).settings["scoring"] == "ultralytics"
+    assert unmixed.export({"model": ssd}).settings["scoring"] == "coco"
+
+
 def test_a_model_for_another_task_is_refused(given):
     with pytest.raises(InputError, match="torchvision:ssd_tiny is for detect, but the labels are for classify"):
         Opened(**given, space={"model": [CNN, "torchvision:ssd_tiny"]})
@@ -107,6 +115,32 @@ def test_a_further_dataset_is_checked_before_training_and_may_not_change(given, 
     next((tmp_path / "moved/train/coin").iterdir()).unlink()
     with pytest.raises(InputError, match=r"differ from those now in .*moved"):
         check_unchanged(moved, history, Inputs(Launch(job=moved), None, None))
+
+
+@pytest.mark.parametrize(
+    "job", [{"recipe": "factorial"}, {"recipe": "compare-models", "space": {"model": [TIMM, CNN]}}]
+)
+def test_a_recipe_freezes_no_backbone_that_is_trained_from_scratch(given, job):
+    setup = Opened(**given, model=TIMM, budget=30, **job).setup
+    assert "frozen" not in setup.space.dimensions and not setup.fixed["frozen"]
+    assert any(note.startswith("frozen is not searched") for note in setup.notes)
+
+
+@pytest.mark.parametrize("recipe", ["asha-bo", "genetic"])
+def test_a_search_within_limits_keeps_the_architecture_that_was_measured(given, recipe):
+    setup = Opened(**given, model=CNN, recipe=recipe, limits={"size_mb": 1}).setup
+    assert "lr0" in setup.space.dimensions
+    for name in ("layers", "kernels", "kernel_size", "activation"):
+        assert name not in setup.space.dimensions and any(note.startswith(f"{name} is not") for note in setup.notes)
+
+
+def test_an_architecture_that_the_user_asks_to_try_is_refused_beside_limits_or_a_front(given, own_trainer):
+    with pytest.raises(InputError, match=r"warm_start\.layers: it changes"):
+        Opened(**given, model=CNN, warm_start=[{"layers": 6}], limits={"size_mb": 1})
+    for model, name in ((CNN, "layers"), (own_trainer, "hidden")):
+        space = {"model": [model, TIMM], name: {"low": 2, "high": 6, "when": {"model": model}}}
+        with pytest.raises(InputError, match=rf"space\.{name}: it changes a model's speed or size"):
+            Opened(data=given["data"], space=space, pareto="size_mb")
 
 
 def test_a_recipes_setting_that_would_do_nothing_is_dropped_with_a_note(given, yolo):

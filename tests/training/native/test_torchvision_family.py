@@ -82,6 +82,31 @@ def test_each_detector_learns_and_its_export_scores_as_coco_does(boxes, tmp_path
     assert [side * 64 for side in best["box"][:2]] == pytest.approx(predictions[0]["bbox"][:2], abs=0.02)
 
 
+def test_ultralytics_scoring_is_what_its_own_code_makes_of_as_many_boxes(boxes):
+    from yolotune.training.ultralytics.scoring import ap_per_class
+
+    model = "torchvision:ssd_tiny"
+    setup = boxes.resolve(model, imgsz=64, train={"batch": 4, "anchors": "clustered", "scoring": "ultralytics"})
+    trained, trainer = boxes.train(model, setup), boxes.open(model, setup)
+    found = trainer._finished(trained.weights).predict("val").matches
+    assert np.bincount(found.picture).max() > 100
+    targets = np.repeat(np.arange(3), found.objects.sum(axis=0))
+    _, _, precision, recall, _, ap, *_ = ap_per_class(found.correct[""], found.confidence, found.category, targets)
+    expected = {"precision": precision.mean(), "recall": recall.mean(), "mAP50-95": ap.mean()}
+    scored = trainer.score(trained.weights, "val", 0)
+    assert ap.mean() > 0.01 and {name: scored.metrics[name] for name in expected} == pytest.approx(expected, abs=1e-6)
+    assert scored.objective == pytest.approx(max(epoch.objective for epoch in trained.epochs), abs=1e-5)
+
+
+def test_a_download_that_fails_says_what_to_fetch_and_where_to_put_it(boxes, monkeypatch):
+    def no_network(*_, **__):
+        raise OSError
+
+    monkeypatch.setattr(torch.hub, "download_url_to_file", no_network)
+    with pytest.raises(InputError, match=r"Save https://download\.pytorch\.org/\S+\.pth under that name in .*models"):
+        boxes.resolve("torchvision:ssd")
+
+
 def test_faster_rcnn_pauses_exactly_though_it_draws_regions(boxes):
     model = "torchvision:fasterrcnn_tiny"
     setup = boxes.resolve(model, epochs=2, train={"anchors": "clustered", "scale": 0.3})

@@ -103,8 +103,9 @@ def test_factors_that_could_not_be_honoured_are_refused(case, trained, tmp_path)
         replace(case(), model=trained.best).resolve(train={"neck": "spp"})
     with pytest.raises(InputError, match="limits and pareto measure only"):
         case().resolve(space={"neck": {"choices": ["fpn", "spp"]}}, limits={"size_mb": 5})
-    with pytest.raises(InputError, match="fixed gains"):
-        replace(case(), model=tiny_rtdetr(tmp_path)).resolve(space={"box": [1, 9]})
+    for job in ({"space": {"box": [1, 9]}}, {"train": {"cls": 2}}):
+        with pytest.raises(InputError, match="fixed gains"):
+            replace(case(), model=tiny_rtdetr(tmp_path)).resolve(**job)
     with pytest.raises(InputError, match="without pad"):
         case("classify").resolve(space={"degrees": [0, 20]})
     assert case("classify").resolve(space={"degrees": [0, 20]}, train={"pad": True}).space.dimensions

@@ -23,6 +23,18 @@ class DeadSettingError(InputError):
         return f"space.{self.name}: searching it would change nothing, because {self.reason}. {fix}"
 
 
+class ReshapingError(DeadSettingError):
+    """A searched setting would take trials past what was measured for the limits. It is dropped or refused alike."""
+
+    REASON = "it changes a model's speed or size, which limits and pareto measure only for each model and imgsz"
+
+    def __init__(self, name: str, reason: str = REASON, model: str | None = None) -> None:
+        super().__init__(name, reason, model)
+
+    def __str__(self) -> str:
+        return f"space.{self.name}: {self.reason}. Fix it in train, or give each architecture as a model."
+
+
 class JobError(RuntimeError):
     """The job could not finish. The message says what to look at."""
 

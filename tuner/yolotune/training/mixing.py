@@ -1,12 +1,13 @@
 """Resolves and exports a job whose models may be of several families, and which may have further datasets."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
 from yolotune.domain.arguments import models_searching
 from yolotune.domain.dataset import Dataset
 from yolotune.domain.errors import DeadSettingError, InputError, about_further
-from yolotune.domain.families import ULTRALYTICS, profile_of
+from yolotune.domain.families import ULTRALYTICS, profile_of, settings_of
 from yolotune.domain.job import Job
 from yolotune.domain.record import Config
 from yolotune.domain.setup import Setup
@@ -58,14 +59,17 @@ def _resolve(job: Job, models: Models, data: Path, dataset: Dataset) -> Setup:
     if not job.searched_models or all(profile_of(name) is ULTRALYTICS for name in names):
         return load_family(models.own).resolve(job, models.source(models.own), data, dataset)
     members: dict[str, Setup] = {}
+    has_ultralytics = any(profile_of(name) is ULTRALYTICS for name in names)
     for name in names:
         alone = _alone(job, name)
+        if has_ultralytics and "scoring" in settings_of(name):  # or two definitions of mAP would be compared
+            alone = alone.model_copy(update={"train": alone.train | {"scoring": "ultralytics"}})
         if members and job.objective is None:
             alone = alone.model_copy(update={"objective": members[models.own].objective.weights})
         try:
             member = load_family(name).resolve(alone, models.source(name), data, dataset)
         except DeadSettingError as dead:
-            raise DeadSettingError(dead.name, dead.reason, name) from None
+            raise type(dead)(dead.name, dead.reason, name) from None
         members[name] = member.model_copy(update={"variants": member.variants or [Variant(settings={})]})
     return _joined(job, models.own, members)
 
@@ -77,7 +81,9 @@ def _alone(job: Job, model: str) -> Job:
         for name, dimension in (job.space or {}).items()
         if name != "model" and (name == "imgsz" or model in models_searching(name, job))
     }
-    return job.model_copy(update={"model": model, "space": space or None, "pareto": None, "warm_start": []})
+    limits = ({job.pareto: math.inf} if job.pareto else {}) | job.limits  # one model has no front, but is measured
+    changes = {"model": model, "space": space or None, "limits": limits, "pareto": None, "warm_start": []}
+    return job.model_copy(update=changes)
 
 
 def _joined(job: Job, own: str, members: dict[str, Setup]) -> Setup:

@@ -79,6 +79,12 @@ class OwnTrainer(ABC):
         if missing := [name for name in objective.weights if name not in cls.metrics]:
             raise InputError(f"objective: {model} does not report {missing[0]}. Give one of {', '.join(cls.metrics)}.")
         space = check_arguments(Job(data=job.data, model=model, space=dict(cls.space))).space
+
+        def shape_of(settings: Config) -> object:
+            name, cpu = model.partition(":")[2], torch.device("cpu")
+            built = cls(Trial(name, dict(settings), data, dataset.classes, job.epochs, job.imgsz, cpu)).model
+            return [weights.shape for weights in built.parameters()]
+
         return setup_from_defaults(
             job,
             dataset,
@@ -87,6 +93,7 @@ class OwnTrainer(ABC):
             objective=objective,
             pretrained=cls.pretrained,
             versions={"torch": str(torch.__version__)},
+            shape_of=shape_of,
         )
 
     @classmethod

@@ -10,8 +10,8 @@ from yolotune.domain.errors import InputError
 from yolotune.settings import Settings
 
 
-def pretrained_file(name: str, download: Callable[[Path], Path]) -> Path:
-    """`download` is given an empty folder, and returns the file that it has put there."""
+def pretrained_file(name: str, source: str, download: Callable[[Path], Path]) -> Path:
+    """`source` is for a user who must fetch it by hand. `download` is given an empty folder, and returns its file."""
     path = Settings().cache.absolute() / "models" / name
     assert path.name == name
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -22,7 +22,8 @@ def pretrained_file(name: str, download: Callable[[Path], Path]) -> Path:
                     download(Path(folder)).resolve().replace(path)
                 except Exception as error:  # each library has errors of its own for a missing network
                     raise InputError(
-                        f"model: its weights, {name}, could not be downloaded ({error!s:.200}). Put that file in "
-                        f"{path.parent}, or in the service's library under weights/, or use pretrained=false."
+                        f"model: its weights, {name}, could not be downloaded ({error!s:.200}). Save {source} "
+                        f"under that name in {path.parent}, or in the service's library under weights/, or use "
+                        "pretrained=false."
                     ) from error
     return path

@@ -8,7 +8,7 @@ from typing import Any
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, hf_hub_url
 
 from yolotune.domain.errors import InputError, suggest
 from yolotune.training.native.networks import Description, timm_backbone
@@ -52,6 +52,7 @@ def _weights(name: str) -> Path:
     file = config.hf_hub_filename or "model.safetensors"
     return pretrained_file(
         f"{config.hf_hub_id.removeprefix('timm/').replace('/', '--')}{Path(file).suffix}",
+        hf_hub_url(config.hf_hub_id, file),
         lambda folder: Path(hf_hub_download(config.hf_hub_id, file, cache_dir=folder, token=False)),
     )
 

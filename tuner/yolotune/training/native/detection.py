@@ -41,7 +41,8 @@ class Detector(Learner):
                 kept = output["labels"] > 0  # RetinaNet has an output for the background too
                 classes, scores, boxes = (output[name][kept].cpu().numpy() for name in ("labels", "scores", "boxes"))
                 found.append((classes - 1, scores, boxes / np.array(picture.shape[:0:-1] * 2, dtype=np.float32)))
-        return predictions_of(fitted.labels, found, len(self.description["names"]), total / len(found))
+        names, kind = self.description["names"], _matches_for(self.description.get("scoring"))
+        return predictions_of(fitted.labels, found, len(names), total / len(found), kind)
 
     def _batch(
         self, split: Split, indices: Sequence[int], augmentation: Augmentation
@@ -69,6 +70,14 @@ class Detector(Learner):
             return outputs, float(self.loss(pictures, targets))
 
 
+def _matches_for(scoring: str | None) -> type[Matches]:
+    if scoring != "ultralytics":
+        return Matches
+    from yolotune.training.ultralytics.scoring import StockMatches  # other jobs are spared Ultralytics' import
+
+    return StockMatches
+
+
 def _once(forward: Callable[[Any], Any]) -> Callable[[Any], Any]:
     outputs: list[Any] = []
 
@@ -85,7 +94,11 @@ def overlaps(true: Array, predicted: Array) -> Array:
 
 
 def predictions_of(
-    labels: list[Labelled], found: list[tuple[Array, Array, Array]], classes: int, loss: float
+    labels: list[Labelled],
+    found: list[tuple[Array, Array, Array]],
+    classes: int,
+    loss: float,
+    kind: type[Matches] = Matches,
 ) -> Predictions:
     """`found` holds each picture's classes, scores and boxes, in order of score."""
     correct = [
@@ -94,7 +107,7 @@ def predictions_of(
     ]
     category, scores, boxes = (np.concatenate(column) for column in zip(*found, strict=True))
     order = np.argsort(-scores, kind="stable")
-    matches = Matches(
+    matches = kind(
         objects=np.stack([np.bincount(each.classes, minlength=classes) for each in labels]),
         picture=np.repeat(np.arange(len(labels)), [len(each) for each in correct])[order],
         category=category[order],

@@ -170,7 +170,8 @@ def _detector(description: Description, backbone: nn.Module | None) -> Any:
 
     kind, imgsz, classes = description["detector"], description["imgsz"], len(description["names"]) + 1
     prefix = "box_" if kind == "fasterrcnn" else ""
-    options = {f"{prefix}score_thresh": 0.01, f"{prefix}detections_per_img": 100}
+    confidence, boxes = (0.001, 300) if description.get("scoring") == "ultralytics" else (0.01, 100)
+    options = {f"{prefix}score_thresh": confidence, f"{prefix}detections_per_img": boxes}
     options |= {} if kind == "ssd" else {"min_size": imgsz, "max_size": imgsz}
     if "stock" not in description:
         network = _small_detector(description, backbone, classes, options)

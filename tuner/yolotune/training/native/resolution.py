@@ -61,6 +61,8 @@ WARPS: Dimensions = {
     "fliplr": Range(low=0, high=0.5),
 }
 
+_ARCHITECTURE = ("layers", "kernels", "kernel_size", "activation", "head_units")
+
 
 def schedule_space(job: Job, lr0: Range) -> Dimensions:
     space: Dimensions = {"lr0": lr0, "weight_decay": Range(low=0, high=0.001)}
@@ -89,6 +91,8 @@ def resolve_native(
 ) -> Setup:
     pretrained = bool(job.train.get("pretrained", defaults["pretrained"]))
     if not pretrained and True in values_of("frozen", job, False):
+        if "frozen" in (job.space or {}):
+            raise DeadSettingError("frozen", "a backbone without pretrained weights is never frozen")
         raise InputError("frozen: without pretrained weights, the backbone would stay random. Leave it out.")
     if dataset.task == "detect" and (channels := yaml.safe_load(data.read_text()).get("channels", 3)) not in (1, 3):
         raise InputError(f"data: its pictures have {channels} channels, but this model takes 3. Give a YOLO model.")
@@ -101,6 +105,7 @@ def resolve_native(
         objective=resolve_objective(job, data, dataset, dict(enumerate(dataset.classes))),
         pretrained=pretrained,
         versions={"torch": str(torch.__version__), **versions},
+        shape_of=lambda settings: [settings.get(name) for name in _ARCHITECTURE],
     )
 
 

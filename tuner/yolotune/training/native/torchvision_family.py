@@ -54,7 +54,7 @@ def resolve(job: Job, model: str, data: Path, dataset: Dataset) -> Setup:
         open_backbone(str(backbone), imgsz, pretrained=pretrained, pyramid=True)
 
     defaults: Config = LOOP | {"batch": 8, "lrf": 0.05, "warmup_epochs": 1.0, "weight_decay": 0.0005}
-    defaults |= {"pretrained": pretrained, "frozen": False, "anchors": "stock"}
+    defaults |= {"pretrained": pretrained, "frozen": False, "anchors": "stock", "scoring": "coco"}
     rate = 0.001 if backbone != TINY else 0.004
     if stock and pretrained:  # the rates of torchvision's reference training, scaled to the batch
         rate = {"ssd": 0.0005, "fasterrcnn": 0.01, "retinanet": 0.005}[description["detector"]]
@@ -79,7 +79,7 @@ def open_trainer(setup: Setup, model: str, data: Path, *, gpu: bool, threads: in
 
 def _start(description: Description, settings: Settings, pictures: Pictures, device: torch.device) -> Learner:
     imgsz, pretrained, body = settings["imgsz"], settings["pretrained"], None
-    description = description | {"imgsz": imgsz, "names": pictures.dataset.classes}
+    description = description | {"imgsz": imgsz, "names": pictures.dataset.classes, "scoring": settings["scoring"]}
     if description.get("backbone", TINY) != TINY:
         backbone = open_backbone(description["backbone"], imgsz, pretrained=pretrained, pyramid=True)
         description, body = description | backbone.description, deepcopy(backbone.module)
@@ -108,7 +108,7 @@ def _coco_file(name: str) -> Path:
         torch.hub.download_url_to_file(url, str(folder / file), hash_prefix=digest, progress=False)
         return folder / file
 
-    return pretrained_file(file, download)
+    return pretrained_file(file, url, download)
 
 
 @lru_cache(maxsize=2)

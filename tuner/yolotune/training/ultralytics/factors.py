@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from yolotune.domain.errors import DeadSettingError, InputError
+from yolotune.domain.errors import DeadSettingError, InputError, ReshapingError
 from yolotune.domain.families.ultralytics import lacked_by_task
 from yolotune.domain.job import Job
 from yolotune.domain.plateau import Plateau
 from yolotune.domain.record import Config
 from yolotune.training.ultralytics.architecture import changed, own_activation, own_neck
 from yolotune.training.ultralytics.models import ModelSource
+from yolotune.training.ultralytics.spaces import DETR_LACKS
 
 
 def own_factors(source: ModelSource) -> Config:
@@ -25,10 +26,7 @@ def check_factors(job: Job, sources: Mapping[str, ModelSource]) -> None:
     """`sources` holds the job's models by name."""
     space = job.space or {}
     if (job.limits or job.pareto) and (reshaping := [name for name in ("activation", "neck") if name in space]):
-        raise InputError(
-            f"space.{reshaping[0]}: it changes a model's speed or size, which limits and pareto measure only for each "
-            "model and imgsz. Fix it in train, or give each architecture as a model."
-        )
+        raise ReshapingError(reshaping[0])
     for model, source in sources.items():
         for name, reason in _lacking(source, job).items():
             if name in job.train and job.train[name] is not False:
@@ -38,7 +36,7 @@ def check_factors(job: Job, sources: Mapping[str, ModelSource]) -> None:
 
 
 def _lacking(source: ModelSource, job: Job) -> dict[str, str]:
-    lacking = lacked_by_task(source.task)
+    lacking = lacked_by_task(source.task) | (DETR_LACKS if source.is_detr else {})
     is_pretrained = source.weights is not None and job.train.get("pretrained") is not False
     if is_pretrained and _grows(source):
         lacking.setdefault("neck", "pooling would be a new layer, and the weights after it would no longer load")

@@ -13,6 +13,7 @@ from yolotune.domain.space import Choice, Range, Space
 Dimensions = dict[str, Range | Choice]
 
 WARPS = ("degrees", "translate", "shear")
+DETR_LACKS = dict.fromkeys(["box", "cls", "dfl", "cls_pw"], "RT-DETR's loss has fixed gains")
 _MOMENTUM_OPTIMIZERS = ("SGD", "MuSGD", "RMSProp", "auto")  # the warm-up never touches Adam's beta
 _MIXING = ("mosaic", "mixup", "cutmix", "copy_paste")
 _COLOUR = ("hsv_h", "hsv_s", "hsv_v")
@@ -77,7 +78,7 @@ def why_dead(name: str, dimensions: Dimensions, situation: Situation) -> str | N
         (_COLOUR, task == "classify" and all(values("auto_augment")), "auto_augment takes its place"),
         ([*_COLOUR, "bgr"], situation.channels != 3, "the pictures do not have three channels"),
         (["cls_pw"], situation.classes == 1, "there is one class"),
-        (["box", "cls", "dfl", "cls_pw"], situation.heads == {"RTDETRDecoder"}, "RT-DETR's loss has fixed gains"),
+        (list(DETR_LACKS), situation.heads == {"RTDETRDecoder"}, DETR_LACKS["box"]),
         (WARPS, task == "classify" and is_off("pad"), "classify models do not use it without pad"),
         (["lr_factor"], is_off("lr_patience"), "lr_patience is 0"),
     ]
