@@ -6,10 +6,17 @@ import os
 import signal
 
 import numpy as np
+import psutil
 import pytest
 from scipy.stats import ks_2samp
 
+from tests.processes import is_alive, wait_for
 from tests.training.ultralytics.loading import batches, differing, open_pictures, our_loader, stock_loader
+from yolotune.training.device import outcome_of
+from yolotune.training.ultralytics.containment import contained
+
+# isort: split
+from ultralytics.cfg import get_cfg
 
 SMALL = {"imgsz": 64}
 
@@ -73,3 +80,53 @@ def test_processes_are_replaced_for_a_new_size_or_a_death_and_end_with_the_pictu
     del pictures
     gc.collect()
     assert processes() <= before
+
+
+def test_processes_end_when_their_trainer_is_killed(case):
+    pictures = open_pictures(case("segment").data, "segment")
+    forking = multiprocessing.get_context("fork")
+    is_loading = forking.Event()
+
+    def train():
+        loader = our_loader(pictures, "segment", SMALL | {"mask_ratio": 1}, workers=2)  # masks that overfill a pipe
+        next(iter(loader))
+        is_loading.set()
+        signal.pause()
+
+    (trainer := forking.Process(target=train)).start()
+    try:
+        assert is_loading.wait(60)
+        loaders = psutil.Process(trainer.pid).children()
+    finally:
+        trainer.kill()
+    try:
+        assert len(loaders) == 2
+        wait_for(lambda: not any(map(is_alive, loaders)), 20)
+    finally:
+        for loader in filter(is_alive, loaders):
+            loader.kill()
+        trainer.join()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_process_that_the_kernel_kills_means_lack_of_memory_and_is_replaced(case):
+    pictures, before = open_pictures(case().data, "detect"), processes()
+    first = batches(our_loader(pictures, "detect", SMALL, workers=1), [0])
+
+    def train():
+        os.kill(*processes() - before, signal.SIGKILL)
+        wait_for(lambda: False, 20)
+
+    assert outcome_of(train) == "out_of_memory"
+    assert not differing(batches(our_loader(pictures, "detect", SMALL, workers=1), [0]), first)
+
+
+def test_a_model_with_another_stride_gets_validation_batches_of_its_own(case):
+    pictures = open_pictures(case().data, "detect")
+
+    def side(stride):
+        with contained():
+            dataset = pictures.dataset("val", get_cfg(overrides={"task": "detect"} | SMALL), 4, stride)
+        return next(iter(pictures.batches("val", dataset, 4)))["img"].shape[-1]
+
+    assert [side(32), side(64), side(32)] == [96, 128, 96]

@@ -10,7 +10,13 @@ import torch
 from yolotune.domain.errors import JobError
 from yolotune.domain.measurements import Outcome
 
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cublas_status_alloc_failed", "unable to find an engine")
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "can't allocate memory",
+    "cublas_status_alloc_failed",
+    "unable to find an engine",
+    "is killed by signal: killed",  # torch, of a loader process that the kernel has killed
+)
 _WARM_UP, _TIMED = 3, 20
 
 

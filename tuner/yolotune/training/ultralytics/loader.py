@@ -157,7 +157,9 @@ class _Ahead:
             raise RuntimeError("The loader was asked for an epoch past its stop.")
         batch = {name: torch.from_numpy(array) for name, array in arrays.items()}
         if self._pinned:
-            return {name: tensor.pin_memory() for name, tensor in batch.items()}
-        pixels = self._bytes.take(arrays["img"].size).reshape(arrays["img"].shape)
-        pixels[:] = arrays["img"]
-        return batch | {"img": torch.from_numpy(pixels)}
+            batch = {name: torch.empty(t.shape, dtype=t.dtype, pin_memory=True) for name, t in batch.items()}
+        else:
+            batch["img"] = torch.from_numpy(self._bytes.take(arrays["img"].size).reshape(arrays["img"].shape))
+        for name, tensor in batch.items():  # torch's own copy would set all of the trainer's threads spinning
+            np.copyto(tensor.numpy(), arrays[name])
+        return batch

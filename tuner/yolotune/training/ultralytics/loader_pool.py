@@ -2,7 +2,10 @@
 
 import gc
 import mmap
+import multiprocessing
+import os
 import random
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from copy import copy
@@ -61,6 +64,15 @@ class _Maker(Dataset[Arrays]):
 def _settle(_worker: int) -> None:
     gc.freeze()  # a forked process that collected the trainer's garbage would free CUDA memory, and abort
     cv2.setNumThreads(0)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """If the trainer is killed, torch's own exit waits for ever to send labels, and holds on to the GPU's memory."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(0)
 
 
 class _Orders:

@@ -72,7 +72,7 @@ class Pictures:
         self._data, self._room, self._threads, self._stretched, self._adapt = data, room, threads, stretched, adapt
         self._scanned: dict[Split, Any] = {}
         self._decoded: dict[tuple[Split, int | None], Decoded] = {}
-        self._prepared: dict[tuple[Split, int, int], PreparedBatches] = {}
+        self._prepared: dict[tuple[Split, int, int, int | None], PreparedBatches] = {}
 
     def dataset(self, split: Split, args: Any, batch: int, stride: int, *, augment: bool = True) -> Any:
         """A new dataset with the size and the augmentation in `args`. Only the train split is ever augmented."""
@@ -96,8 +96,8 @@ class Pictures:
         return dataset
 
     def batches(self, split: Split, dataset: Any, batch: int) -> PreparedBatches:
-        """The two sizes are the only searchable settings that change them. The latest are kept."""
-        key = (split, dataset.imgsz, batch)
+        """Of what can be searched, only the two sizes and the model's stride change them. The latest are kept."""
+        key = (split, dataset.imgsz, batch, getattr(dataset, "stride", None))
         if key not in self._prepared:
             self._prepared.clear()
             self._prepared[key] = PreparedBatches(dataset, batch, self._room // 4)
