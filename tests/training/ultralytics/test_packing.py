@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from yolotune.training.state import save
+from yolotune.training.ultralytics.checkpoint import load_optimizer
 from yolotune.training.ultralytics.packing import load_packed, save_packed
 
 
@@ -22,3 +23,15 @@ def test_a_checkpoint_cannot_name_code(tmp_path):
     save_packed({"share": Fraction(1, 3)}, tmp_path / "state")
     with pytest.raises(pickle.UnpicklingError, match="only tensors and plain values"):
         load_packed(tmp_path / "state")
+
+
+def test_moments_from_a_cpu_take_the_layout_that_a_gpu_has():
+    plain = torch.nn.Parameter(torch.rand(2, 3, 4, 5))
+    turned = torch.nn.Parameter(plain.detach().contiguous(memory_format=torch.channels_last))
+    paused, going_on = torch.optim.AdamW([plain]), torch.optim.AdamW([turned], fused=True)
+    plain.grad = torch.rand_like(plain)
+    paused.step()
+    load_optimizer(going_on, paused.state_dict())
+    assert going_on.param_groups[0]["fused"]
+    assert going_on.state[turned]["exp_avg"].stride() == turned.stride()
+    assert torch.equal(going_on.state[turned]["exp_avg"], paused.state[plain]["exp_avg"])

@@ -54,9 +54,7 @@ def restore(trainer: Any, state: State) -> None:
     model.load_state_dict(state["model"])
     trainer.ema.ema.load_state_dict(state["ema"])
     trainer.ema.updates = state["ema_updates"]
-    for saved, group in zip(state["optimizer"]["param_groups"], trainer.optimizer.param_groups, strict=True):
-        saved.update({kernel: group[kernel] for kernel in ("fused", "foreach") if kernel in group})  # by device
-    trainer.optimizer.load_state_dict(state["optimizer"])
+    load_optimizer(trainer.optimizer, state["optimizer"])
     if state["scaler"]:
         trainer.scaler.load_state_dict(state["scaler"])
     for parameter, gradient in zip(model.parameters(), state["gradients"], strict=True):
@@ -70,6 +68,17 @@ def restore(trainer: Any, state: State) -> None:
         model.criterion.update()  # YOLO26 shifts weight between its two heads every epoch
     if rank() < len(draws := [state, *state.get("other_ranks", [])]):  # a job can go on with more GPUs than it had
         _restore_draws(trainer, draws[rank()])
+
+
+def load_optimizer(optimizer: torch.optim.Optimizer, state: State) -> None:
+    """It may have paused on another kind of device. A GPU's fused step refuses moments laid out as on a CPU."""
+    for saved, group in zip(state["param_groups"], optimizer.param_groups, strict=True):
+        saved.update({kernel: group[kernel] for kernel in ("fused", "foreach") if kernel in group})
+    optimizer.load_state_dict(state)
+    for parameter, kept in optimizer.state.items():
+        for name, moment in kept.items():
+            if torch.is_tensor(moment) and moment.shape == parameter.shape and moment.stride() != parameter.stride():
+                kept[name] = torch.empty_like(parameter).copy_(moment)
 
 
 def _restore_draws(trainer: Any, state: State) -> None:
