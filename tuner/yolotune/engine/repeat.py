@@ -43,6 +43,8 @@ def train_once(job: Job, out: Path, on_epoch: Callable[[Epoch], None]) -> Path:
         except OSError as error:
             raise InputError(f"--out: {out} cannot be written to ({error.strerror}). Use another folder.") from None
         models, gpu = inputs.models(job, task), str(device).lower() != "cpu" and has_gpu()
+        if gpu:  # a trainer takes every GPU that torch counts, and several would not repeat a training on one
+            os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
         threads = int(os.environ.get("OMP_NUM_THREADS") or min(8, os.cpu_count() or 1))
         source, data = models.source(models.own), inputs.data(task).data
         trainer = load_family(models.own).open_trainer(setup, source, data, gpu=gpu, threads=threads)
