@@ -106,6 +106,12 @@ def test_a_prior_around_which_everything_diverges_is_left():
     assert all(run(world, space=space, budget=8, seed=seed).winner.config["lr0"] <= 0.003 for seed in range(5))
 
 
+def test_one_score_elsewhere_does_not_lead_back_to_such_a_prior():
+    space = Space(dimensions={"x": [0, 1]}, priors=[{"x": 1.0}])
+    evidence = Evidence([*(({"x": x}, -math.inf) for x in (1.0, 0.95, 0.9)), ({"x": 0.1}, 0.5)], [])
+    assert np.mean([first(MODELS["gp"], evidence, seed, space)["x"] for seed in range(40)]) < 0.6
+
+
 @every_searcher
 def test_many_workers_never_repeat_a_proposal(searcher):
     history = run(workers=32, budget=30, options={"searcher": searcher})

@@ -38,6 +38,18 @@ def test_a_full_size_training_is_paid_for_however_many_tie(budget):
     assert isinstance(budget, str) or history.cost <= budget * history.job.epochs
 
 
+def test_settings_that_diverge_at_full_size_do_not_win_by_their_small_score():
+    history = run(
+        Curves(diverges=lambda trial, epoch: trial.stage == "refine" and epoch == 20), options=SMALL, budget=5
+    )
+    failed = [trial.config for trial in history.searched if trial.has_failed]
+    assert failed and history.winner.config not in failed
+
+
+def test_the_plan_says_when_the_budget_is_too_small_for_it():
+    assert "screen_imgsz is not used" in run(options=SMALL, budget=3).plan.notes[0]
+
+
 def test_the_report_learns_from_the_screened_trials():
     history = run(options=SMALL, budget=5)
     assert f"{len(history.proxies)} trials are compared" in report_body(history, None, {})

@@ -114,7 +114,9 @@ def _search(history: History, workers: int) -> Event | None:
 def _best_proxy(history: History) -> Trial | None:
     """For a job whose time ran out, or whose full trainings all failed."""
     scored = (t for t in history.proxies if t.curve and not t.has_failed and history.is_within_limits(t.config))
-    return max((t for t in scored if not t.fidelity.data), key=lambda t: (t.has_finished, t.best), default=None)
+    failed = [trial.config for trial in history.searched if trial.has_failed]
+    own = (trial for trial in scored if not trial.fidelity.data)
+    return max(own, key=lambda t: (t.config not in failed, t.has_finished, t.best), default=None)
 
 
 def _ask_stages(history: History, workers: int) -> Decision | None:

@@ -14,7 +14,7 @@ from yolotune.domain.record import Specification
 from yolotune.domain.variant import round_imgsz
 from yolotune.search.ladder import Ladder, rung_epochs
 from yolotune.search.listed import Listed, Training
-from yolotune.search.recipes.brief import Brief, Recipe
+from yolotune.search.recipes.brief import Brief, Method, Recipe
 from yolotune.search.samplers.priors import PriorsFirst
 from yolotune.search.samplers.protocol import Sampler
 from yolotune.search.samplers.random import Random
@@ -62,15 +62,16 @@ def _brackets(brief: Brief, options: Screening, sampler: Sampler, allowance: int
     ]
 
 
-def _then_refine(screen: _Screen, brief: Brief, options: ScreeningThenModel) -> list[Stage]:
+def _then_refine(screen: _Screen, brief: Brief, options: ScreeningThenModel) -> Method:
     model = PriorsFirst(Searcher(options.searcher))
     trainings = brief.allowance // brief.epochs
     kept = max(0, min(round(options.refine * trainings), trainings - 1)) * brief.epochs
     if (small := _small_size(brief, options)) and brief.first >= 2 * brief.epochs:
-        return _small_then_full(screen, brief, options, small, max(kept, brief.epochs))
+        return Method(_small_then_full(screen, brief, options, small, max(kept, brief.epochs)))
     screening = screen(brief, options, model, brief.allowance - kept)
     rest = brief.allowance - sum(row.epochs for stage in screening for row in stage.plan())
-    return [*screening, FullTrainings("refine", model, brief.epochs, rest)]
+    notes = ["options.screen_imgsz is not used: the first budget left under 2 trainings to search."] if small else []
+    return Method([*screening, FullTrainings("refine", model, brief.epochs, rest)], notes)
 
 
 def _small_size(brief: Brief, options: ScreeningThenModel) -> int | None:

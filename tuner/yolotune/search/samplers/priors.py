@@ -13,7 +13,7 @@ from yolotune.search.samplers.protocol import Evidence, Sampler
 from yolotune.search.samplers.random import Random
 
 _STRIKES = 3
-"""When this many trials have failed and none has scored, the priors are wrong here, and the search looks anywhere."""
+"""When this many of the first trials have all failed, the priors are wrong here, and the search looks anywhere."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class PriorsFirst:
         if tried < len(priors):
             yield space.decode(around(space, priors[[tried]], 1, 0.0, rng)[0].tolist())
         scores = {score for _, score in evidence.scored}
-        all_failed = scores == {-math.inf} and len(evidence.scored) >= _STRIKES
+        all_failed = [score for _, score in evidence.scored[:_STRIKES]] == [-math.inf] * _STRIKES
         if tried >= self.initial and len(scores) > 1:
             yield from self.model.propose(space, evidence, rng)
         elif space.priors and not all_failed:
