@@ -12,11 +12,13 @@ from yolotune.data.synthetic import make_dataset
 pytestmark = [pytest.mark.long, pytest.mark.timeout(1800)]
 
 TOY = {"epochs": 2, "imgsz": 64, "budget": 7, "confirm_seeds": 1, "resources": {"cpus": 1, "max_parallel": 1}}
+LEARNS = {"epochs": 4, "nbs": 4, "warmup_epochs": 0, "mosaic": 0}
+"""Or the harmonic mean stays at zero while the loss does not fall, and the job is stopped."""
 CASES = {
     "optimizer-random": ({}, {"optimizers", "search"}, "Change in each setting"),
     "compare-models": ({"space": {"model": ["cnn:plain", "yolov8n-cls.yaml"]}}, {"compare"}, "Confusion, cnn:plain"),
     "de-mfo-bo": (
-        {"options": {"optimizers": ["Adam"], "population": 4, "generations": 1}, "budget": 8},
+        {"options": {"optimizers": ["Adam"], "population": 4, "generations": 1}, "budget": 8} | LEARNS,
         {"explore", "validate", "refine"},
         "Time by stage",
     ),
