@@ -24,6 +24,10 @@ def nvmlDeviceGetHandleByIndex(index):
     return int(os.environ["FAKE_GPUS"].split(",")[index])
 
 
+def nvmlDeviceGetName(gigabytes):
+    return "Pretended"
+
+
 def nvmlDeviceGetMemoryInfo(gigabytes):
     return SimpleNamespace(total=gigabytes * 10**9, used=3 * 10**9)
 

@@ -12,6 +12,7 @@ import psutil
 import pynvml
 
 from yolotune.engine.packing import Load
+from yolotune.training.kept import memory_limit
 
 _SAMPLE_SECONDS = 0.2
 _FIRST_WINDOW_SECONDS = 5.0
@@ -59,13 +60,15 @@ class GpuMeter:
             self._window, self._busy, self._seconds, self._cpu_seconds = 2 * self._window, [], 0.0, 0.0
 
     def _measured(self) -> Load:
+        ram, gpus = _ram(), pynvml.nvmlDeviceGetCount()
         return Load(
             busy=fmean(self._busy),
             cores=self._cpu_seconds / self._seconds,
             memory=self._peak,
             gpu_memory=pynvml.nvmlDeviceGetMemoryInfo(self._gpu).total,
-            ram=_ram(),
-            spare_ram=psutil.virtual_memory().available // pynvml.nvmlDeviceGetCount(),
+            ram=ram,
+            # In a container, psutil tells of the host.
+            spare_ram=min(psutil.virtual_memory().available // gpus, memory_limit() // gpus - ram),
         )
 
     def _sample(self, done: threading.Event) -> None:
@@ -81,10 +84,16 @@ def _visible_gpu() -> Any:
     try:
         pynvml.nvmlInit()
         if name.isdecimal():
-            return pynvml.nvmlDeviceGetHandleByIndex(int(name))
+            return pynvml.nvmlDeviceGetHandleByIndex(int(name)) if _is_numbered_as_by_cuda() else None
         return pynvml.nvmlDeviceGetHandleByUUID(name)
     except pynvml.NVMLError:
         return None
+
+
+def _is_numbered_as_by_cuda() -> bool:
+    """NVML numbers GPUs by their place on the bus. CUDA puts the fastest first, unless it is told otherwise."""
+    gpus = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+    return os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID" or len(set(map(pynvml.nvmlDeviceGetName, gpus))) == 1
 
 
 def _with_loaders() -> list[psutil.Process]:

@@ -12,13 +12,18 @@ import psutil
 T = TypeVar("T")
 
 
-def memory_share(threads: int) -> int:
-    """The bytes that a worker may fill with pictures: 40% of memory, shared out by cores."""
-    memory = psutil.virtual_memory().total
+def memory_limit() -> int:
+    """The machine's bytes, or its container's if they are fewer."""
+    memory: int = psutil.virtual_memory().total
     for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):  # no container, or no limit
             memory = min(memory, int(Path(limit).read_text()))
-    return int(0.4 * memory * min(1.0, threads / (os.cpu_count() or 1)))
+    return memory
+
+
+def memory_share(threads: int) -> int:
+    """The bytes that a worker may fill with pictures: 40% of memory, shared out by cores."""
+    return int(0.4 * memory_limit() * min(1.0, threads / (os.cpu_count() or 1)))
 
 
 class Kept(Generic[T]):
