@@ -52,7 +52,9 @@ def test_the_plan_says_when_the_budget_is_too_small_for_it():
 
 def test_the_report_learns_from_the_screened_trials():
     history = run(options=SMALL, budget=5)
-    assert f"{len(history.proxies)} trials are compared" in report_body(history, None, {})
+    body = report_body(history, None, {})
+    assert f"{len(history.proxies)} trials are compared" in body
+    assert "Learning curves at 320 px" in body
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """How the search went."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from statistics import fmean
 
-from yolotune.analysis.rungs import rungs_of
+from yolotune.analysis.rungs import compared, rungs_of
 from yolotune.domain.history import History
 from yolotune.domain.trial import BASELINE, CONFIRM, Trial
 from yolotune.report.blocks import Figure, Section, Spec, Text
@@ -20,7 +21,7 @@ _MOST_SEGMENTS = 12_000
 def search(history: History) -> Section:
     if not any(trial.curve for trial in history.trials.values()):
         return Section("The search", [Text("No trial has reported an epoch yet.", "absent")])
-    return Section("The search", [_progress(history), _curves(history), _funnel(history), _timeline(history)])
+    return Section("The search", [_progress(history), *_all_curves(history), _funnel(history), _timeline(history)])
 
 
 def best_against_compute(history: History) -> tuple[list[float], list[float]]:
@@ -53,16 +54,24 @@ def _progress(history: History) -> Figure:
     return Figure("Best score against compute", caption, traces, layout)
 
 
-def _curves(history: History) -> Figure:
-    groups = by_fate(history, (trial for trial in history.trials.values() if trial.curve and not trial.is_proxy))
-    traces = [_curve_bundle(name, thinned(trials, _MOST_CURVES)) for name, trials in groups.items()]
+def _all_curves(history: History) -> Iterator[Figure]:
+    screened = [trial for trial in compared(history) if trial.is_proxy]
     caption = "A line is a trial. The winner and the baseline are shown with their repeats."
-    if history.proxies:
+    if history.proxies and not screened:
         caption += " Trials at another fidelity are in the method's own section."
+    yield _curves(history, "Learning curves", caption, [t for t in history.trials.values() if not t.is_proxy])
+    if screened:
+        caption = "A line is a screened trial. These scores rank only among themselves."
+        yield _curves(history, f"Learning curves at {screened[0].fidelity}", caption, screened)
+
+
+def _curves(history: History, title: str, caption: str, shown: list[Trial]) -> Figure:
+    groups = by_fate(history, (trial for trial in shown if trial.curve))
+    traces = [_curve_bundle(name, thinned(trials, _MOST_CURVES)) for name, trials in groups.items()]
     if any(len(trials) > _MOST_CURVES for trials in groups.values()):
         caption += f" At most {_MOST_CURVES} of each fate are drawn, evenly spaced."
     return Figure(
-        "Learning curves",
+        title,
         caption,
         traces,
         {"xaxis": count_axis("Epoch", history.setup.epochs), "yaxis": score_axis(history), "showlegend": True},
@@ -83,8 +92,11 @@ def _curve_bundle(name: str, trials: list[Trial]) -> Spec:
 
 
 def _funnel(history: History) -> Figure:
-    steps = {stage: history.by_stage[stage] for stage in dict.fromkeys(trial.stage for trial in history.proxies)}
+    is_screened = compared(history) is history.proxies  # then the rungs are theirs, and the full trainings follow
+    before, after = ([], history.searched) if is_screened else (history.proxies, [])
+    steps = {trial.stage: history.by_stage[trial.stage] for trial in before}
     steps |= {f"{rung.stage}, epoch {rung.epoch}": rung.trials for rung in rungs_of(history)}
+    steps |= {trial.stage: history.by_stage[trial.stage] for trial in after}
     steps |= {stage: trials for stage in (BASELINE, CONFIRM) if (trials := history.by_stage.get(stage))}
     counts = [Counter(fate(history, trial) for trial in trials) for trials in steps.values()]
     traces = [
