@@ -9,7 +9,6 @@ Each opt-in is measured one trial at a time, on the same seeds.
 
 import argparse
 import json
-import math
 import os
 import signal
 import statistics
@@ -203,8 +202,8 @@ def _measure(bench: Bench, parts: Parts, gpu: bool, packed: int | None) -> dict:
     if gpu and not load and not packed:
         parts.problems["packing"] = "had no reading of the GPU's load, so a job too would run one trial at a time"
     if (count := packed or (trials_per_gpu(Load(**load), bench.cores) if load else 1)) > 1:
-        threads, together = math.ceil(bench.cores / count), SPAWN.Barrier(count)
-        workers = [(gpu, threads, [seed], {}, together) for seed in range(count)]
+        together = SPAWN.Barrier(count)
+        workers = [(gpu, bench.cores, [seed], {}, together) for seed in range(count)]  # all cores each, as in a job
         rows["yolotune"] = _row(parts.run("packed", _ours, *workers), count)
     rates = parts.run("augmentation", _augmentation, (gpu,))
     for setting, value, share in OPT_INS:

@@ -37,8 +37,9 @@ class _TableWorld:
 
 
 def run_ours(task: Task, seed: int, budget: float, workers: int = 1, **settings) -> float:
-    """The regret of the trial that the search names as its winner."""
-    return float(task.regret(simulated_job(task, seed, budget, workers, **settings).winner.best))
+    """The regret of the trial that the search names as its winner. A score at the small size counts for nothing."""
+    winner = simulated_job(task, seed, budget, workers, **settings).winner
+    return float(task.regret(task.worst if winner.is_proxy else winner.best))
 
 
 def simulated_job(task: Task, seed: int, budget: float, workers: int = 1, **settings) -> History:
@@ -59,6 +60,10 @@ def planned_job(task: Task, seed: int, budget: float, priors=(), **settings) -> 
         train={"warmup_epochs": task.warmup},
         **settings,
     )
+    if (small := job.options.get("screen_imgsz")) and (task.small is None or 3 * small != 2 * job.imgsz or small % 32):
+        raise SystemExit(  # any other size would be charged more or less than the recorded curves cost
+            'screen_imgsz needs a table with value_small, and its sizes: {"imgsz": 96, "options": {"screen_imgsz": 64}}'
+        )
     setup = Setup(
         dataset=Dataset(digest=task.digest, task="classify", classes=[], splits={}, val_objects=[]),
         epochs=task.epochs,
