@@ -83,6 +83,7 @@ def test_only_pretrained_weights_are_frozen(case, trained):
     assert setup.space.dimensions["freeze"].choices == [0, 2, 4]
     assert [(prior["optimizer"], prior["freeze"]) for prior in setup.space.priors] == [
         ("AdamW", 0),
+        ("AdamW", 0),
         ("SGD", 0),
         ("AdamW", 4),
     ]

@@ -167,13 +167,15 @@ def _dimensions(situation: Situation) -> Dimensions:
 
 def _variants(situation: Situation, fixed_optimizer: JsonValue) -> list[Mapping[str, JsonValue]]:
     """Common practice, best bet first, as changes to Ultralytics' defaults."""
-    sgd: Config = {"optimizer": "SGD", "lr0": 0.005 if situation.pretrained else 0.01}
-    adam: Config = {"optimizer": "AdamW", "lr0": 0.0005 if situation.pretrained else 0.004}
-    adam |= {"momentum": 0.9, "warmup_bias_lr": 0.0}
-    if fixed_optimizer is not None:
-        sgd = adam = sgd if fixed_optimizer in ("SGD", "MuSGD") else adam
-    if situation.pretrained:
-        return [adam, sgd, adam | {"freeze": situation.backbone_layers}]
+    sgd: Config = {"optimizer": "SGD", "lr0": 0.01}
+    adam: Config = {"optimizer": "AdamW", "lr0": 0.004, "momentum": 0.9, "warmup_bias_lr": 0.0}
+    gentle_sgd, gentle_adam = sgd | {"lr0": 0.005}, adam | {"lr0": 0.0005}
+    if fixed_optimizer in ("SGD", "MuSGD"):
+        adam, gentle_adam = sgd, gentle_sgd
+    elif fixed_optimizer is not None:
+        sgd, gentle_sgd = adam, gentle_adam
     light: Config = {"mosaic": 0.3, "scale": 0.25, "translate": 0.05, "hsv_s": 0.35, "hsv_v": 0.2}
     light |= {"erasing": 0.1, "auto_augment": None}
+    if situation.pretrained:  # the second is for weights that know little of these pictures
+        return [gentle_adam, adam | light, gentle_sgd, gentle_adam | {"freeze": situation.backbone_layers}]
     return [sgd, adam, sgd | light, adam | light]
