@@ -28,6 +28,7 @@ UNEVEN = {"batch": 4, "nbs": 12, "close_mosaic": 2, "warmup_epochs": 1.4, "conf"
 
 
 def assert_equals_stock(case, tmp_path, settings, config=None):
+    settings = settings | {"channels_last": False}  # validation too is in stock's layout; see test_layout.py
     stock = case.train_stock(tmp_path / "stock", epochs=4, seed=1, **settings | (config or {}))
     setup = case.resolve(train=settings)
     worker = case.open(setup)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -22,6 +22,7 @@ from yolotune.training.state import State
 from yolotune.training.ultralytics import checkpoint
 from yolotune.training.ultralytics.additions import DIGITS, Additions, in_front
 from yolotune.training.ultralytics.collective import from_first, rank, ranks
+from yolotune.training.ultralytics.layout import channels_last_kernels
 from yolotune.training.ultralytics.loader import EpochLoader
 from yolotune.training.ultralytics.models import ModelSource
 from yolotune.training.ultralytics.packing import load_packed, save_packed
@@ -81,6 +82,11 @@ class Segment(Additions):
     def tloss(self, terms: dict[str, Any] | None) -> None:
         self._tloss = None if terms is None else _Unshown(terms)
 
+    def _has_channels_last(self, *, by_default: bool) -> bool:
+        """On a CPU, where stock's training ignores the setting. A compiled model chooses its own layouts."""
+        wanted = by_default if self.args.channels_last is None else self.args.channels_last
+        return bool(wanted) and self.device.type == "cpu" and not self.args.compile and self.args.amp != "bf16"
+
     # Setting up, from what the worker has already read.
 
     def get_dataset(self) -> dict[str, Any]:
@@ -90,6 +96,8 @@ class Segment(Additions):
         source = self.warm.source
         weights = None if self.args.pretrained is False else source.weights
         self.model = self.get_model(cfg=source.architecture, weights=weights, verbose=False)
+        if self._has_channels_last(by_default=False):
+            self.model.to(memory_format=torch.channels_last)
 
     def build_dataset(self, img_path: str, mode: Split = "train", batch: int | None = None) -> Any:
         return self.warm.pictures.dataset(mode, self.args, batch or self.batch_size, self.stride)
@@ -113,8 +121,9 @@ class Segment(Additions):
     def build_optimizer(self, *args: Any, **options: Any) -> torch.optim.Optimizer:
         optimizer: torch.optim.Optimizer = super().build_optimizer(*args, **options)
         if self.device.type == "cpu" and type(optimizer) in (torch.optim.SGD, torch.optim.AdamW):
+            fused = self._has_channels_last(by_default=False) and type(optimizer) is torch.optim.AdamW
             for group in optimizer.param_groups:
-                group["foreach"] = True  # the same arithmetic, without a Python loop
+                group["fused" if fused else "foreach"] = True  # foreach is the same arithmetic, without a Python loop
         return optimizer
 
     def get_validator(self) -> Any:
@@ -138,6 +147,8 @@ class Segment(Additions):
         match event:
             case "on_train_start" if self.device.type == "cpu":
                 self._shortcuts.enter_context(cpu_shortcuts(self.validator))
+                if self._has_channels_last(by_default=False):
+                    self._shortcuts.enter_context(channels_last_kernels())
             case "on_train_epoch_start":
                 self._start_epoch()
             case "on_train_batch_end":
@@ -172,7 +183,8 @@ class Segment(Additions):
             raise Diverged
         for statistic in model.buffers() if ranks() > 1 else ():  # as stock does, so that all score one model
             torch.distributed.broadcast(statistic, src=0)
-        val_terms = run_validator(self.validator, model, self.test_loader, half=self.amp, with_loss=True)
+        with channels_last_kernels() if self._has_channels_last(by_default=True) else nullcontext():
+            val_terms = run_validator(self.validator, model, self.test_loader, half=self.amp, with_loss=True)
         self.test_loader.draw_as_stock_does()
         report = self._report = from_first(None if rank() else self._measure(val_terms))
         assert report is not None

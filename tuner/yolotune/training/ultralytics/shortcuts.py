@@ -24,6 +24,7 @@ def cpu_shortcuts(validator: Any) -> Iterator[None]:
     with (
         patch.object(TaskAlignedAssigner, "_forward", _assign),
         patch.object(torch.nn.MaxPool2d, "forward", max_pool),
+        patch.object(torch.nn.SiLU, "forward", _silu),
         patch.object(torchvision.ops, "nms", partial(first_survivors, most=validator.args.max_det)),
     ):
         yield
@@ -33,6 +34,11 @@ def _assign(assigner: Any, *tensors: Tensor, **more: Tensor) -> Any:
     """The assigners for masks and for poses weigh more than boxes."""
     is_plain = type(assigner) in (TaskAlignedAssigner, RotatedTaskAlignedAssigner)
     return assign(assigner, *tensors) if is_plain else _STOCK_ASSIGN(assigner, *tensors, **more)
+
+
+def _silu(layer: Any, features: Tensor) -> Tensor:
+    """In place, autograd would copy the features first."""
+    return torch.nn.functional.silu(features, inplace=layer.inplace and not features.requires_grad)
 
 
 def max_pool(layer: Any, features: Tensor) -> Any:

@@ -80,10 +80,10 @@ class UltralyticsTrainer:
 
     def _make_room(self, shape: object) -> None:
         """Freed memory is kept while trials need blocks of the same sizes."""
-        if self._warm.device.type == "cpu":
-            keep_freed_memory()
         if shape != self._last_shape:
             return_freed_memory()
+        if self._warm.device.type == "cpu":
+            keep_freed_memory()
         self._last_shape = shape
 
     def score(self, weights: Path, split: Split, resamples: int) -> Evaluation:
