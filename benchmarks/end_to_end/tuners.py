@@ -66,7 +66,10 @@ def _model_tune_ray(problem: Problem, seed: int, iterations: int, folder: Path) 
     from ultralytics import YOLO
     from ultralytics.cfg import TASK2METRIC
 
-    ray.init("local", num_cpus=cpu_count(), include_dashboard=False, log_to_driver=False, _temp_dir=str(folder))
+    from yolotune.engine.cluster import lean_start
+
+    with lean_start():  # as quick as ours, and without the process that asks cloud metadata addresses what it runs on
+        ray.init("local", num_cpus=cpu_count(), include_dashboard=False, log_to_driver=False, _temp_dir=str(folder))
     model = YOLO(problem.model)
     arguments = problem.arguments | FAST | {"seed": seed, "project": str(folder)}
     results = model.tune(use_ray=True, iterations=iterations, gpu_per_trial=int(torch.cuda.is_available()), **arguments)
