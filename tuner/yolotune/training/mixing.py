@@ -82,8 +82,9 @@ def _alone(job: Job, model: str) -> Job:
         if name != "model" and (name == "imgsz" or model in models_searching(name, job))
     }
     limits = ({job.pareto: math.inf} if job.pareto else {}) | job.limits  # one model has no front, but is measured
-    changes = {"model": model, "space": space or None, "limits": limits, "pareto": None, "warm_start": []}
-    return job.model_copy(update=changes)
+    return job.model_copy(
+        update={"model": model, "space": space or None, "limits": limits, "pareto": None, "warm_start": []}
+    )
 
 
 def _joined(job: Job, own: str, members: dict[str, Setup]) -> Setup:
