@@ -56,8 +56,10 @@ def _ours(model: Path, data: Prepared, given: argparse.Namespace, folder: Path) 
     import torch
     from ultralytics.utils import NUM_THREADS  # what stock uses
 
-    def open_job(**job):
-        setup = family.resolve(Job(data="benchmark", imgsz=given.imgsz, **job), model, data.data, data.dataset)
+    def open_job(train, **more):
+        switches = {"channels_last": True} if given.channels_last else {}
+        job = Job(data="benchmark", imgsz=given.imgsz, train=train | switches, **more)
+        setup = family.resolve(job, model, data.data, data.dataset)
         measured["versions"] = setup.versions
         return setup, family.open_trainer(setup, model, data.data, gpu=gpu, threads=NUM_THREADS)
 
@@ -109,6 +111,7 @@ def main() -> None:
     parser.add_argument("--imgsz", type=int, required=True)
     parser.add_argument("--repeats", type=int, default=3, choices=range(1, 101), metavar="N", help="epochs and trials")
     parser.add_argument("--peers", nargs="+", default=[EPOCH, TRIAL], choices=[EPOCH, TRIAL])
+    parser.add_argument("--channels-last", action="store_true", help="our switch; stock's training ignores it on a CPU")
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
     # Stock takes the first GPU, and a worker takes all that it can see.

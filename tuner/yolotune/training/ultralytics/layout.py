@@ -53,7 +53,7 @@ def normalise(layer: Any, features: Tensor) -> Any:
     layer.num_batches_tracked += 1
     layer.running_mean.lerp_(mean, layer.momentum)
     layer.running_var.lerp_(variance * count / (count - 1), layer.momentum)
-    return _Normalise.apply(features, layer.weight, layer.bias, mean, variance, layer.eps)  # type: ignore[no-untyped-call]
+    return _Normalise.apply(features, layer.weight, layer.bias, mean, variance, layer.eps)
 
 
 def _rows(features: Tensor) -> Tensor:
