@@ -57,7 +57,7 @@ def _ours(model: Path, data: Prepared, given: argparse.Namespace, folder: Path) 
     from ultralytics.utils import NUM_THREADS  # what stock uses
 
     def open_job(train, **more):
-        switches = {"channels_last": True} if given.channels_last else {}
+        switches = {"channels_last": False} if given.bit_for_bit else {}
         job = Job(data="benchmark", imgsz=given.imgsz, train=train | switches, **more)
         setup = family.resolve(job, model, data.data, data.dataset)
         measured["versions"] = setup.versions
@@ -111,7 +111,7 @@ def main() -> None:
     parser.add_argument("--imgsz", type=int, required=True)
     parser.add_argument("--repeats", type=int, default=3, choices=range(1, 101), metavar="N", help="epochs and trials")
     parser.add_argument("--peers", nargs="+", default=[EPOCH, TRIAL], choices=[EPOCH, TRIAL])
-    parser.add_argument("--channels-last", action="store_true", help="our switch; stock's training ignores it on a CPU")
+    parser.add_argument("--bit-for-bit", action="store_true", help="train ours with channels_last=False")
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
     # Stock takes the first GPU, and a worker takes all that it can see.

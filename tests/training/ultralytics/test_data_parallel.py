@@ -17,7 +17,7 @@ from yolotune.training.protocol import CHECKPOINT, WEIGHTS, Run
 from yolotune.training.ultralytics.data_parallel import DataParallelTrainer
 from yolotune.training.ultralytics.packing import load_packed
 
-SETTINGS = {"batch": 4, "nbs": 12, "close_mosaic": 2, "warmup_epochs": 1.4, "max_det": 20}
+SETTINGS = {"batch": 4, "nbs": 12, "close_mosaic": 2, "warmup_epochs": 1.4, "max_det": 20, "channels_last": False}
 STOCK_RANK = f"""
 import os, pickle, random, sys
 from yolotune.training.ultralytics.containment import contained

@@ -167,7 +167,7 @@ def test_the_exported_command_repeats_the_trial_without_yolotune(case, trained, 
     commands = []
     for number, (job, settings) in enumerate(trials):
         setup, folder = (
-            job.resolve(epochs=8 if job.task == "classify" else 2, train=QUICK | settings),
+            job.resolve(epochs=8 if job.task == "classify" else 2, train=QUICK | settings | {"channels_last": False}),
             tmp_path / str(number),
         )
         worker = job.open(setup)

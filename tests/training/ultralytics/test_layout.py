@@ -15,7 +15,7 @@ from yolotune.training.ultralytics.packing import load_packed
 
 # Ten pictures give the first layer more than LONGEST_SUM values a channel.
 QUICK = {"batch": 10, "nbs": 10, "max_det": 20, "warmup_epochs": 0}
-STOCKS, LAST = {"channels_last": False}, {"channels_last": True}
+STOCKS, LAST = {"channels_last": False}, {"channels_last": None}
 
 
 def test_batch_norm_is_accurate_on_large_maps():
@@ -63,19 +63,6 @@ def test_losses_are_stocks_within_rounding_and_pauses_change_nothing(case, tmp_p
 def test_so_it_is_for_other_models_and_optimizers(case, tmp_path, name, optimizer):
     model = tiny_rtdetr(tmp_path) if name == "rtdetr" else narrowed(tmp_path, name)
     assert_rounds_and_pauses(replace(case(), model=model), tmp_path, QUICK | {"optimizer": optimizer, "lr0": 1e-5})
-
-
-def test_by_default_only_validation_rounds_otherwise(case, trained, tmp_path):
-    job = replace(case(), model=trained.best)
-    setup = job.resolve(train=QUICK)
-    worker = job.open(setup)
-    (_, (ours,)), (_, (theirs,)) = (
-        train(worker, setup.fixed | layout, tmp_path / name, stops=[1])
-        for name, layout in {"ours": {}, "stock": STOCKS}.items()
-    )
-    assert same(*(load_packed(tmp_path / name / CHECKPOINT)["ema"] for name in ("ours", "stock")))
-    assert theirs.objective > 0.01
-    assert (ours.objective, ours.val_loss) == pytest.approx((theirs.objective, theirs.val_loss), abs=1e-4)
 
 
 def test_a_trial_that_paused_in_stocks_layout_goes_on(case, tmp_path):

@@ -1,4 +1,4 @@
-"""A trial is stock training, bit for bit, however it is paused."""
+"""In stock's layout, a trial is stock training, bit for bit, however it is paused."""
 
 import json
 import pickle
@@ -28,7 +28,7 @@ UNEVEN = {"batch": 4, "nbs": 12, "close_mosaic": 2, "warmup_epochs": 1.4, "conf"
 
 
 def assert_equals_stock(case, tmp_path, settings, config=None):
-    settings = settings | {"channels_last": False}  # validation too is in stock's layout; see test_layout.py
+    settings = settings | {"channels_last": False}  # test_layout.py compares the default with this
     stock = case.train_stock(tmp_path / "stock", epochs=4, seed=1, **settings | (config or {}))
     setup = case.resolve(train=settings)
     worker = case.open(setup)

@@ -18,6 +18,7 @@ from yolotune.training.ultralytics.packing import load_packed
 def test_a_long_schedule_resolves_auto_as_stock_does(case, tmp_path, warmup_epochs):
     """Twenty iterations an epoch cross auto's limit at 501 epochs. Both runs are ended after the first."""
     settings = {"batch": 1, "nbs": 1, "warmup_epochs": warmup_epochs, "momentum": 0.8, "lr0": 0.3}
+    settings["channels_last"] = False
 
     def end_early(trainer):
         trainer.add_callback("on_train_epoch_end", lambda _: setattr(trainer, "stop", True))
@@ -103,7 +104,7 @@ def test_a_model_for_another_task_is_refused(case):
 
 
 def test_the_yolo_command_repeats_a_trial(case, tmp_path):
-    setup = case().resolve(epochs=2, train={"batch": 4, "nbs": 8})
+    setup = case().resolve(epochs=2, train={"batch": 4, "nbs": 8, "channels_last": False})
     config = setup.space.decode([0.02, *[0.3] * (len(setup.space.dimensions) - 1)])
     train(case().open(setup), setup.arguments(config), tmp_path / "ours", stops=[2], seed=7)
     settings = family.stock_settings(setup, config, model=str(case().model), data=str(case().data))

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -82,10 +82,11 @@ class Segment(Additions):
     def tloss(self, terms: dict[str, Any] | None) -> None:
         self._tloss = None if terms is None else _Unshown(terms)
 
-    def _has_channels_last(self, *, by_default: bool) -> bool:
+    @property
+    def _has_channels_last(self) -> bool:
         """On a CPU, where stock's training ignores the setting. A compiled model chooses its own layouts."""
-        wanted = by_default if self.args.channels_last is None else self.args.channels_last
-        return bool(wanted) and self.device.type == "cpu" and not self.args.compile and self.args.amp != "bf16"
+        is_plain = not self.args.compile and self.args.amp != "bf16"
+        return self.device.type == "cpu" and self.args.channels_last is not False and is_plain
 
     # Setting up, from what the worker has already read.
 
@@ -96,7 +97,7 @@ class Segment(Additions):
         source = self.warm.source
         weights = None if self.args.pretrained is False else source.weights
         self.model = self.get_model(cfg=source.architecture, weights=weights, verbose=False)
-        if self._has_channels_last(by_default=False):
+        if self._has_channels_last:
             self.model.to(memory_format=torch.channels_last)
 
     def build_dataset(self, img_path: str, mode: Split = "train", batch: int | None = None) -> Any:
@@ -121,7 +122,7 @@ class Segment(Additions):
     def build_optimizer(self, *args: Any, **options: Any) -> torch.optim.Optimizer:
         optimizer: torch.optim.Optimizer = super().build_optimizer(*args, **options)
         if self.device.type == "cpu" and type(optimizer) in (torch.optim.SGD, torch.optim.AdamW):
-            fused = self._has_channels_last(by_default=False) and type(optimizer) is torch.optim.AdamW
+            fused = self._has_channels_last and type(optimizer) is torch.optim.AdamW
             for group in optimizer.param_groups:
                 group["fused" if fused else "foreach"] = True  # foreach is the same arithmetic, without a Python loop
         return optimizer
@@ -147,7 +148,7 @@ class Segment(Additions):
         match event:
             case "on_train_start" if self.device.type == "cpu":
                 self._shortcuts.enter_context(cpu_shortcuts(self.validator))
-                if self._has_channels_last(by_default=False):
+                if self._has_channels_last:
                     self._shortcuts.enter_context(channels_last_kernels())
             case "on_train_epoch_start":
                 self._start_epoch()
@@ -183,8 +184,7 @@ class Segment(Additions):
             raise Diverged
         for statistic in model.buffers() if ranks() > 1 else ():  # as stock does, so that all score one model
             torch.distributed.broadcast(statistic, src=0)
-        with channels_last_kernels() if self._has_channels_last(by_default=True) else nullcontext():
-            val_terms = run_validator(self.validator, model, self.test_loader, half=self.amp, with_loss=True)
+        val_terms = run_validator(self.validator, model, self.test_loader, half=self.amp, with_loss=True)
         self.test_loader.draw_as_stock_does()
         report = self._report = from_first(None if rank() else self._measure(val_terms))
         assert report is not None
