@@ -41,7 +41,8 @@ def cluster():
     environment.pop("CUDA_VISIBLE_DEVICES", None)
     command = [sys.executable, "-c", HEAD, home]
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as head:
-        assert (address := head.stdout.readline().strip()), "Ray did not start"
+        address = head.stdout.readline().strip()
+        assert address, "Ray did not start"
         yield address, environment
     shutil.rmtree(home, ignore_errors=True)
 

@@ -128,6 +128,8 @@ class Cluster:
         if answer.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
             self._is_lost.set()
             raise RayError("Ray refuses the service. Give it the cluster's RAY_AUTH_MODE and RAY_AUTH_TOKEN.")
+        if answer.is_server_error:  # a dashboard can outlive its head, and the new head's may be elsewhere
+            self._is_lost.set()
         if answer.is_error and not (missing_ok and answer.status_code == httpx.codes.NOT_FOUND):
             raise RayError(f"Ray answered {answer.status_code}: {answer.text.strip()[-300:]}")
         return answer
