@@ -6,8 +6,13 @@ import time
 import wrapt
 
 
+@wrapt.when_imported("yolotune.training.device")
+def _use_the_cpu(device):
+    device.open_device = lambda _gpu: device.torch.device("cpu")
+
+
 @wrapt.when_imported("yolotune.training.ultralytics.trainer")
-def _use_the_cpu(trainer):
+def _slow_down(trainer):
     train = trainer.UltralyticsTrainer.train
 
     def train_slowly(self, run, on_epoch):
@@ -15,5 +20,4 @@ def _use_the_cpu(trainer):
         assert sys.modules["ultralytics.utils"].SAFE_LOAD, "a worker of the service would unpickle anything"
         return train(self, run, lambda epoch: time.sleep(0.25) or on_epoch(epoch))
 
-    trainer.open_device = lambda _gpu: trainer.torch.device("cpu")
     trainer.UltralyticsTrainer.train = train_slowly
