@@ -103,7 +103,7 @@ class Scripted:
             threading.Event().wait()
 
     def _fault(self, fault):
-        mark = Path(self.marks, "died")
+        mark = Path(self.marks, str(fault))  # its own, or a trial that always dies could spare one that dies once
         if fault == "dies" or (fault == "dies once" and not mark.exists()):
             mark.touch()
             os.kill(os.getpid(), signal.SIGKILL)
