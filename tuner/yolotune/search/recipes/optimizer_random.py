@@ -6,6 +6,7 @@ turtles in Korea". Its text gives no ranges, so these are ours.
 
 from pydantic import Field
 
+from yolotune.domain.families.ranges import usual_ranges
 from yolotune.domain.fidelity import FULL, Fidelity
 from yolotune.domain.history import History
 from yolotune.domain.job import MAX_BUDGET, Job
@@ -31,23 +32,24 @@ class Options(Specification):
 
 
 def _tailor(job: Job, task: Task | None, options: Options) -> Job:
+    usual = usual_ranges(job.epochs)
     sixteen: Dimensions = {
         "lr0": Range(low=1e-4, high=5e-2, log=True),
-        "lrf": Range(low=0.005, high=0.5, log=True),
-        "momentum": Range(low=0.8, high=0.98),
-        "weight_decay": Range(low=2e-5, high=5e-3, log=True),
-        "warmup_epochs": Range(low=0, high=min(5, round(job.epochs / 3, 1))),
+        "lrf": usual["lrf"],
+        "momentum": usual["momentum"],
+        "weight_decay": usual["weight_decay"],
+        "warmup_epochs": usual["warmup_epochs"],
         "warmup_momentum": Range(low=0.5, high=0.95),
-        "box": Range(low=3, high=18, log=True),
-        "cls": Range(low=0.2, high=3, log=True),
-        "dfl": Range(low=0.6, high=4, log=True),
+        "box": usual["box"],
+        "cls": usual["cls"],
+        "dfl": usual["dfl"],
         "hsv_h": Range(low=0, high=0.1),
-        "hsv_s": Range(low=0, high=0.9),
-        "hsv_v": Range(low=0, high=0.7),
-        "translate": Range(low=0, high=0.3),
-        "scale": Range(low=0, high=0.9),
-        "fliplr": Range(low=0, high=0.5),
-        "mosaic": Range(low=0, high=1),
+        "hsv_s": usual["hsv_s"],
+        "hsv_v": usual["hsv_v"],
+        "translate": usual["translate"],
+        "scale": usual["scale"],
+        "fliplr": usual["fliplr"],
+        "mosaic": usual["mosaic"],
     }
     filled = with_space(job, task, sixteen, optimizers(job, options.optimizers))
     space = dict(filled.space or {})

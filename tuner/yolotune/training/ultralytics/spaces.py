@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from yolotune.domain.errors import DeadSettingError, InputError
+from yolotune.domain.families.ranges import usual_ranges
 from yolotune.domain.families.ultralytics import TASKS_OF
 from yolotune.domain.record import Config, Task
 from yolotune.domain.space import Choice, Range, Space
@@ -125,28 +126,29 @@ def _within(dimension: Range | Choice, value: JsonValue) -> JsonValue:
 
 
 def _dimensions(situation: Situation) -> Dimensions:
+    usual = usual_ranges(situation.epochs)
     under_sgd: dict[str, list[JsonValue]] = {"optimizer": ["SGD"]}
     dimensions: Dimensions = {
         "optimizer": Choice(choices=["SGD", "AdamW"]),
         "lr0": Range(low=1e-4, high=2e-2, log=True) if situation.pretrained else Range(low=5e-4, high=5e-2, log=True),
-        "lrf": Range(low=0.005, high=0.5, log=True),
-        "momentum": Range(low=0.8, high=0.98),
-        "weight_decay": Range(low=2e-5, high=5e-3, log=True),
-        "warmup_epochs": Range(low=0, high=min(5, round(situation.epochs / 3, 1))),
+        "lrf": usual["lrf"],
+        "momentum": usual["momentum"],
+        "weight_decay": usual["weight_decay"],
+        "warmup_epochs": usual["warmup_epochs"],
         "warmup_bias_lr": Range(low=0, high=0.2, when=under_sgd),
         "warmup_momentum": Range(low=0.5, high=0.95, when=under_sgd),
-        "box": Range(low=3, high=18, log=True),
-        "cls": Range(low=0.2, high=3, log=True),
-        "dfl": Range(low=0.6, high=4, log=True),
+        "box": usual["box"],
+        "cls": usual["cls"],
+        "dfl": usual["dfl"],
         "pose": Range(low=5, high=30, log=True),
         "angle": Range(low=0.3, high=3, log=True),
-        "hsv_s": Range(low=0, high=0.9),
-        "hsv_v": Range(low=0, high=0.7),
-        "translate": Range(low=0, high=0.3),
-        "scale": Range(low=0, high=0.9),
-        "fliplr": Range(low=0, high=0.5),
+        "hsv_s": usual["hsv_s"],
+        "hsv_v": usual["hsv_v"],
+        "translate": usual["translate"],
+        "scale": usual["scale"],
+        "fliplr": usual["fliplr"],
         "flipud": Range(low=0, high=0.5),
-        "mosaic": Range(low=0, high=1),
+        "mosaic": usual["mosaic"],
         "erasing": Range(low=0, high=0.7),
         "dropout": Range(low=0, high=0.5),
         "auto_augment": Choice(choices=["randaugment", None]),
